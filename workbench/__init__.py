@@ -1,0 +1,1 @@
+"""A workbench for flash-attention kernels on AMD GPUs."""
