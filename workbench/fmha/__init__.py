@@ -1,0 +1,1 @@
+"""Attention: the problem, its inputs, the choice of kernel, the reference and the verdict."""
