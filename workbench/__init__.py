@@ -1,1 +1,27 @@
 """A workbench for flash-attention kernels on AMD GPUs."""
+
+from importlib import import_module
+from typing import Any
+
+# Each public name and its module, imported on first use so that `import workbench` stays light.
+_PUBLIC = {
+    "CompileError": "errors",
+    "KernelFault": "errors",
+    "NotCollected": "errors",
+    "Unsupported": "errors",
+    "WorkbenchError": "errors",
+    "Kernel": "kernel",
+    "compile": "kernel",
+    "load": "kernel",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    return getattr(import_module(f"workbench.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_PUBLIC)

@@ -1,10 +1,12 @@
 """The facts of each GPU architecture.
 
-Sources: AMD's CDNA3, CDNA4 and CDNA5 instruction set manuals (LDS and register allocation), and
-NVIDIA's CUDA programming guide (compute capability 9.0).
+Sources: AMD's CDNA3, CDNA4 and CDNA5 instruction set manuals (LDS and register allocation),
+LLVM's AMDGPU backend (scalar registers), and NVIDIA's CUDA programming guide (compute
+capability 9.0).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from workbench.errors import Unsupported
 
@@ -23,6 +25,7 @@ class Target:
     waves_per_simd: int
     simds_per_cu: int = 4
     max_block: int = 1024
+    sgprs_per_simd: int = 0  # 0 where every wave slot has its own
 
     def lds_allocation(self, requested: int) -> int:
         """The bytes that the hardware sets aside for a workgroup that asks for `requested`."""
@@ -32,8 +35,8 @@ class Target:
 TARGETS = {
     target.name: target
     for target in (
-        Target("gfx942", "amd", 64, 64 * KIB, 512, 512, 8, 8),
-        Target("gfx950", "amd", 64, 160 * KIB, 1280, 512, 8, 8),
+        Target("gfx942", "amd", 64, 64 * KIB, 512, 512, 8, 8, sgprs_per_simd=800),
+        Target("gfx950", "amd", 64, 160 * KIB, 1280, 512, 8, 8, sgprs_per_simd=800),
         Target("gfx1250", "amd", 32, 320 * KIB, 2048, 1024, 16, 16),
         Target("sm_90", "nvidia", 32, 227 * KIB, 128, 512, 8, 16),
     )
@@ -44,3 +47,25 @@ def find_target(name: str) -> Target:
     if not isinstance(name, str) or name not in TARGETS:
         raise Unsupported(f"unknown target {name!r}; the targets are {', '.join(TARGETS)}")
     return TARGETS[name]
+
+
+class Occupancy(NamedTuple):
+    """What one compute unit holds at once. `limiter` is "wave slots", "vgprs", "sgprs" or "lds"."""
+
+    workgroups: int
+    waves_per_simd: float
+    limiter: str
+
+
+def occupancy(target: Target, lanes: int, vgprs: int, lds_bytes: int, sgprs: int = 0) -> Occupancy:
+    """For workgroups of `lanes`; `vgprs` includes AGPRs, and `lds_bytes` dynamic LDS."""
+    waves = -(-lanes // target.wave_size)
+    allocated = -(-max(vgprs, 1) // target.vgpr_granule) * target.vgpr_granule
+    per_simd = {"wave slots": target.waves_per_simd, "vgprs": target.vgprs_per_simd // allocated}
+    if sgprs and target.sgprs_per_simd:
+        per_simd["sgprs"] = target.sgprs_per_simd // sgprs
+    limits = {name: count * target.simds_per_cu // waves for name, count in per_simd.items()}
+    if lds_bytes:
+        limits["lds"] = target.lds_bytes // target.lds_allocation(lds_bytes)
+    limiter = min(limits, key=limits.__getitem__)
+    return Occupancy(limits[limiter], limits[limiter] * waves / target.simds_per_cu, limiter)

@@ -1,0 +1,1 @@
+"""The places where a code object can run, behind one narrow interface."""

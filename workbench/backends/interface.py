@@ -1,0 +1,62 @@
+"""What a backend is given, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from workbench.toolchain.code_object import CodeObject, KernelInfo
+
+type Extent = tuple[int, int, int]
+
+
+class Buffer(NamedTuple):
+    """A pointer argument: the backend writes the array's device address at `offset`.
+
+    Arrays may be strided views, may alias one another and may be read-only.
+    """
+
+    name: str
+    array: NDArray[Any]
+    offset: int
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """The whole kernarg segment, of which the first `user_bytes` are the caller's."""
+
+    data: bytes
+    buffers: tuple[Buffer, ...]
+    user_bytes: int
+
+
+@dataclass(frozen=True)
+class Request:
+    code: CodeObject
+    kernel: KernelInfo
+    grid: Extent
+    block: Extent
+    lds: int
+    arguments: Arguments
+    check: bool | None = None
+    timing: bool | None = None
+    sample: int | None = None
+    schedule: str | int = "early"
+    warmup: int = 0
+    repeat: int = 1
+
+
+@dataclass(frozen=True)
+class Execution:
+    """`seconds` are measured, one for each repeat; `recording` is the emulator's."""
+
+    backend: str
+    device: str
+    seconds: tuple[float, ...] | None = None
+    recording: Any = None
+
+
+class Backend(Protocol):
+    name: str
+
+    def launch(self, request: Request) -> Execution: ...

@@ -1,0 +1,49 @@
+"""Refuses a launch that no GPU would accept, before any backend sees it."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+
+from workbench.backends.interface import Extent, Request
+from workbench.errors import WorkbenchError
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise WorkbenchError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def as_extent(name: str, value: int | Sequence[int]) -> Extent:
+    sizes = list(value) if isinstance(value, (list, tuple)) else [value]
+    if not 1 <= len(sizes) <= 3:
+        raise WorkbenchError(f"{name} must be (x, y, z), not {value!r}")
+    x, y, z = (whole_number(f"each size of {name}", size, 1) for size in [*sizes, 1, 1][:3])
+    return x, y, z
+
+
+def as_schedule(value: object) -> str | int:
+    if isinstance(value, str) and value in ("early", "late"):
+        return value
+    if isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < 2**63:
+        return int(value)
+    raise WorkbenchError(f"schedule must be 'early', 'late' or a seed from 0 up, not {value!r}")
+
+
+def check_limits(request: Request) -> None:
+    kernel, target = request.kernel, request.code.target
+    for name, value in (("check", request.check), ("timing", request.timing)):
+        if value is not None and not isinstance(value, bool):
+            raise WorkbenchError(f"{name} must be True, False or None, not {value!r}")
+    lanes, most = math.prod(request.block), min(kernel.max_block, target.max_block)
+    if lanes > most:
+        raise WorkbenchError(f"block has {lanes} lanes, but {kernel.name} allows at most {most}")
+    if any(
+        groups * size >= 2**32 for groups, size in zip(request.grid, request.block, strict=True)
+    ):
+        raise WorkbenchError(f"the grid {request.grid} has 2**32 lanes or more along one axis")
+    if kernel.lds_bytes + request.lds > target.lds_bytes:
+        raise WorkbenchError(
+            f"{kernel.lds_bytes} bytes of static and {request.lds} of dynamic LDS exceed "
+            f"the {target.lds_bytes} that {target.name} has"
+        )

@@ -1,0 +1,122 @@
+"""A kernel as the user holds it: compiled or loaded, then launched."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from workbench.backends.arguments import Values, pack_arguments
+from workbench.backends.interface import Request
+from workbench.backends.selection import select_backend
+from workbench.backends.validation import as_extent, as_schedule, check_limits, whole_number
+from workbench.errors import WorkbenchError
+from workbench.toolchain.code_object import CodeObject
+from workbench.toolchain.compiler import Source, build
+from workbench.toolchain.files import decode_text, normalize_text, read_bytes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench.launch import Launch
+
+
+class Kernel:
+    """One kernel of a code object.
+
+    `assembly` is the text that it was assembled from (None for a binary); `wb.compile` takes it
+    back, edited or not. `log` holds the compiler's warnings.
+    """
+
+    def __init__(
+        self, code: CodeObject, name: str | None = None, assembly: str | None = None, log: str = ""
+    ) -> None:
+        self.code = code
+        self.info = code.kernel(name)
+        self.name = self.info.name
+        self.assembly = assembly
+        self.log = log
+
+    def __repr__(self) -> str:
+        return f"Kernel({self.name}, {self.code.target.name})"
+
+    @property
+    def isa(self) -> "pd.DataFrame":
+        """One row an instruction: pc, text, file and line."""
+        import pandas as pd
+
+        rows = [
+            (pc, text, *(self.code.source_line(pc) or (None, None)))
+            for pc, _, text in self.code.instructions(self.info)
+        ]
+        return pd.DataFrame(rows, columns=["pc", "text", "file", "line"]).astype({"line": "Int64"})
+
+    def launch(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        args: Values = (),
+        lds: int = 0,
+        *,
+        backend: str = "auto",
+        check: bool | None = None,
+        timing: bool | None = None,
+        sample: int | None = None,
+        schedule: str | int = "early",
+        warmup: int = 0,
+        repeat: int = 1,
+    ) -> "Launch":
+        """Runs `grid` workgroups of `block` lanes with `lds` bytes of dynamic LDS.
+
+        Arrays in `args` are updated in place, as by one run: `warmup` and `repeat` only shape the
+        times that a GPU measures.
+        """
+        from workbench.launch import Launch
+
+        grid, block = as_extent("grid", grid), as_extent("block", block)
+        lds = whole_number("lds", lds, 0)
+        request = Request(
+            self.code,
+            self.info,
+            grid,
+            block,
+            lds,
+            pack_arguments(self.info, args, grid, block, lds),
+            check=check,
+            timing=timing,
+            sample=None if sample is None else whole_number("sample", sample, 1),
+            schedule=as_schedule(schedule),
+            warmup=whole_number("warmup", warmup, 0),
+            repeat=whole_number("repeat", repeat, 1),
+        )
+        check_limits(request)
+        return Launch(request, select_backend(backend, request).launch(request))
+
+
+def compile(
+    source: str | os.PathLike[str],
+    target: str | None = None,
+    name: str | None = None,
+    defines: Mapping[str, object] | None = None,
+    *,
+    include: Sequence[str | os.PathLike[str]] = (),
+    flags: Sequence[str] = (),
+    compiler: str | os.PathLike[str] | None = None,
+) -> Kernel:
+    """Compiles HIP or assembly, given as text or as a Path.
+
+    `target` defaults to gfx950, or to the one that assembly names.
+    """
+    if isinstance(source, str):
+        text = Source(normalize_text(source))
+    elif isinstance(source, os.PathLike):
+        text = Source(decode_text(read_bytes(source)), Path(source).expanduser().resolve())
+    else:
+        raise WorkbenchError(f"source must be text or a Path, not {type(source).__name__}")
+    built = build(text, target, defines, include, flags, compiler)
+    return Kernel(CodeObject(built.code), name, built.assembly, built.log)
+
+
+def load(source: str | os.PathLike[str] | bytes, name: str | None = None) -> Kernel:
+    """Loads a code object from a path or from its bytes."""
+    data = source if isinstance(source, (bytes, bytearray, memoryview)) else read_bytes(source)
+    return Kernel(CodeObject(data), name)

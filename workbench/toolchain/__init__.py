@@ -1,0 +1,1 @@
+"""Finds LLVM, compiles and caches kernels, and reads code objects."""

@@ -1,0 +1,350 @@
+"""An AMDGPU code object: its kernels, instructions, source lines and probe points.
+
+The format is described in LLVM's "User Guide for AMDGPU Backend", under "ELF Code Object".
+"""
+
+import contextlib
+import hashlib
+import io
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgpack
+from elftools.elf.elffile import ELFFile
+
+from workbench.errors import Unsupported, WorkbenchError
+from workbench.targets import Target, find_target
+from workbench.toolchain.disassembler import find_disassembler
+from workbench.toolchain.line_table import LineTable, SourceLine, read_line_table
+
+__all__ = [
+    "Argument",
+    "CodeObject",
+    "Instruction",
+    "KernelInfo",
+    "LdsRegion",
+    "ProbePoint",
+    "SourceLine",
+]
+
+ELF_MAGIC = b"\x7fELF"
+MACHINES = {0x4C: "gfx942", 0x4F: "gfx950", 0x49: "gfx1250"}  # EF_AMDGPU_MACH
+NT_AMDGPU_METADATA = 32
+R_AMDGPU_NONE, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 = 0, 3, 13
+DESCRIPTOR_BYTES = 64
+LARGEST_IMAGE = 1 << 30
+LARGEST_KERNARG = 1 << 20
+PROBE_SYMBOL = re.compile(r"wb\.probe:([^:]+):(.*):[^:]*")
+REGION_SYMBOL = re.compile(r"wb\.region:([^:]+):(0x[0-9a-fA-F]+|\d+):(0x[0-9a-fA-F]+|\d+):[^:]*")
+
+
+class Instruction(NamedTuple):
+    pc: int
+    size: int
+    text: str
+
+
+class Argument(NamedTuple):
+    name: str
+    offset: int
+    size: int
+    kind: str
+
+
+class ProbePoint(NamedTuple):
+    name: str
+    pc: int
+    registers: str
+
+
+class LdsRegion(NamedTuple):
+    name: str
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """`vgprs` is the metadata's count, which includes the `agprs` where both share one file."""
+
+    name: str
+    entry: int
+    end: int
+    descriptor: bytes
+    descriptor_address: int
+    arguments: tuple[Argument, ...]
+    kernarg_bytes: int
+    lds_bytes: int
+    scratch_bytes: int
+    vgprs: int
+    agprs: int
+    sgprs: int
+    vgpr_spills: int
+    sgpr_spills: int
+    wave_size: int
+    max_block: int
+
+
+class _Symbol(NamedTuple):
+    name: str
+    address: int
+    size: int
+    is_function: bool
+
+
+@contextlib.contextmanager
+def _reading(part: str) -> Iterator[None]:
+    """pyelftools and msgpack answer bad bytes with exceptions of every kind."""
+    try:
+        yield
+    except WorkbenchError:
+        raise
+    except Exception as error:
+        raise _corrupt(f"cannot read its {part} ({type(error).__name__}: {error})") from error
+
+
+def _corrupt(reason: str) -> WorkbenchError:
+    return WorkbenchError(f"the code object is cut or corrupt: {reason}")
+
+
+class CodeObject:
+    def __init__(self, data: bytes) -> None:
+        self.data = bytes(data)
+        self.sha256 = hashlib.sha256(self.data).hexdigest()
+        if not self.data.startswith(ELF_MAGIC):
+            raise WorkbenchError("not a code object: it does not start with an ELF header")
+        with _reading("ELF header"):
+            elf: Any = ELFFile(io.BytesIO(self.data))
+            self._check_header(elf)
+        with _reading("segments"):
+            self._image, self._code_ranges = self._load_segments(elf)
+        with _reading("symbols"):
+            self._symbols = _read_symbols(elf)
+            self._relocations = self._read_relocations(elf)
+        self.symbols: dict[str, int] = {symbol.name: symbol.address for symbol in self._symbols}
+        with _reading("metadata"):
+            metadata = _read_metadata(elf)
+            self.target: Target = _target(elf["e_flags"], metadata)
+            kernels = map(self._kernel_info, metadata["amdhsa.kernels"])
+            self.kernels: dict[str, KernelInfo] = {info.name: info for info in kernels}
+        self._instructions: dict[str, list[Instruction]] = {}
+
+    def __repr__(self) -> str:
+        return f"CodeObject({self.target.name}, kernels={list(self.kernels)})"
+
+    def kernel(self, name: str | None = None) -> KernelInfo:
+        """By its symbol or, for a C++ function, its plain name. The only kernel needs no name."""
+        if name in self.kernels:
+            return self.kernels[name]
+        if not self.kernels:
+            raise WorkbenchError("the code object holds no kernel; is the function __global__?")
+        matches = [symbol for symbol in self.kernels if name in (None, plain_name(symbol))]
+        if len(matches) == 1:
+            return self.kernels[matches[0]]
+        cause = "there are several kernels" if matches else f"there is no kernel {name!r}"
+        raise WorkbenchError(f"{cause}; name one of: {', '.join(matches or self.kernels)}")
+
+    def image(self, base: int) -> bytes:
+        """The loadable segments from address 0, relocated as if that address were `base`."""
+        image = bytearray(self._image)
+        for place, address in self._relocations:
+            struct.pack_into("<Q", image, place, (base + address) % 2**64)
+        return bytes(image)
+
+    def instructions(self, kernel: KernelInfo) -> list[Instruction]:
+        """The kernel's instructions and those of every function that is not a kernel, by pc."""
+        if kernel.name not in self._instructions:
+            spans = {kernel.entry: kernel.end}
+            for symbol in self._symbols:
+                in_a_kernel = any(k.entry <= symbol.address < k.end for k in self.kernels.values())
+                if symbol.is_function and not in_a_kernel:
+                    spans[symbol.address] = self._end_of_function(symbol.address)
+            disassemble = find_disassembler().disassemble
+            self._instructions[kernel.name] = [
+                Instruction(*decoded)
+                for start, end in sorted(spans.items())
+                for decoded in disassemble(self.target.name, self._image[start:end], start)
+            ]
+        return self._instructions[kernel.name]
+
+    def source_line(self, pc: int) -> SourceLine | None:
+        """The innermost frame at `pc` that lies in a pipeline or in the user's own files."""
+        return self._line_table.find(pc)
+
+    def source_text(self, place: SourceLine) -> str | None:
+        """That line as it was compiled, where the code object embeds its sources."""
+        lines = self._line_table.embedded_sources.get(place.file, "").split("\n")
+        return (lines[place.line - 1].strip() or None) if 0 < place.line <= len(lines) else None
+
+    @cached_property
+    def probe_points(self) -> list[ProbePoint]:
+        found = ((PROBE_SYMBOL.fullmatch(name), pc) for name, pc in self.symbols.items())
+        points = [ProbePoint(match[1], pc, match[2]) for match, pc in found if match]
+        return sorted(points, key=lambda point: point.pc)
+
+    @cached_property
+    def lds_regions(self) -> list[LdsRegion]:
+        def number(text: str) -> int:
+            return int(text, 16 if text.startswith("0x") else 10)
+
+        found = filter(None, map(REGION_SYMBOL.fullmatch, self.symbols))
+        regions = {LdsRegion(match[1], number(match[2]), number(match[3])) for match in found}
+        return sorted(regions, key=lambda region: (region.offset, region))
+
+    @cached_property
+    def _line_table(self) -> LineTable:
+        with _reading("line table"):
+            return read_line_table(self.data)
+
+    def _check_header(self, elf: Any) -> None:
+        if elf["e_machine"] != "EM_AMDGPU":
+            raise WorkbenchError(f"not an AMDGPU code object: its machine is {elf['e_machine']}")
+        if elf["e_type"] != "ET_DYN":
+            raise WorkbenchError("the code object is not linked; link it with `ld.lld -shared`")
+        needed = elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]
+        if needed > len(self.data):
+            raise _corrupt(f"it has {len(self.data)} bytes of {needed}")
+        for section in elf.iter_sections():
+            end = section["sh_offset"] + section["sh_size"]
+            if section["sh_type"] != "SHT_NOBITS" and end > len(self.data):
+                raise _corrupt(f"the section {section.name!r} ends beyond the file")
+
+    def _load_segments(self, elf: Any) -> tuple[bytes, list[range]]:
+        segments = list(elf.iter_segments("PT_LOAD"))
+        size = max(segment["p_vaddr"] + segment["p_memsz"] for segment in segments)
+        if size > LARGEST_IMAGE:
+            raise _corrupt(f"its segments span {size} bytes, and the limit is {LARGEST_IMAGE}")
+        image, code_ranges = bytearray(size), []
+        for segment in segments:
+            start, offset, length = segment["p_vaddr"], segment["p_offset"], segment["p_filesz"]
+            if offset + length > len(self.data) or length > segment["p_memsz"]:
+                raise _corrupt("a segment ends beyond the file")
+            image[start : start + length] = self.data[offset : offset + length]
+            if segment["p_flags"] & 1:
+                code_ranges.append(range(start, start + length))
+        return bytes(image), code_ranges
+
+    def _read_relocations(self, elf: Any) -> list[tuple[int, int]]:
+        """Each place that holds a pointer, and the address in the image that it points to."""
+        found = []
+        for section in elf.iter_sections("SHT_RELA"):
+            for entry in section.iter_relocations() if section["sh_flags"] & 2 else ():
+                kind, address = entry["r_info_type"], entry["r_addend"]
+                if kind == R_AMDGPU_NONE:
+                    continue
+                if kind == R_AMDGPU_ABS64:
+                    symbol = elf.get_section(section["sh_link"]).get_symbol(entry["r_info_sym"])
+                    if symbol["st_shndx"] == "SHN_UNDEF":
+                        raise WorkbenchError(f"the code object needs {symbol.name!r} from outside")
+                    address += symbol["st_value"]
+                elif kind != R_AMDGPU_RELATIVE64:
+                    raise Unsupported(f"the code object has a dynamic relocation of type {kind}")
+                if entry["r_offset"] + 8 > len(self._image):
+                    raise _corrupt("a relocation lies outside its segments")
+                found.append((entry["r_offset"], address))
+        return found
+
+    def _end_of_function(self, start: int) -> int:
+        """Hand-written assembly often gives no size: such a function runs up to the next."""
+        code = next((span for span in self._code_ranges if start in span), None)
+        if code is None:
+            raise _corrupt(f"the function at {start:#x} lies outside the code")
+        functions = [symbol for symbol in self._symbols if symbol.is_function]
+        ends = [start + symbol.size for symbol in functions if symbol.address == start]
+        ends = [end for end in ends if end > start]
+        ends = ends or [symbol.address for symbol in functions if symbol.address > start]
+        return min([code.stop, *ends])
+
+    def _kernel_info(self, fields: dict[str, Any]) -> KernelInfo:
+        address = self.symbols[fields[".symbol"]]
+        descriptor = self._image[address : address + DESCRIPTOR_BYTES]
+        # The hardware obeys the descriptor, so its sizes win over the metadata's.
+        lds_bytes, scratch_bytes, entry_offset = struct.unpack("<II8xq40x", descriptor)
+        arguments = tuple(
+            Argument(
+                str(argument.get(".name", "")),
+                _count(argument, ".offset"),
+                _count(argument, ".size"),
+                str(argument[".value_kind"]),
+            )
+            for argument in fields.get(".args", ())
+        )
+        ends = [argument.offset + argument.size for argument in arguments]
+        kernarg_bytes = max([_count(fields, ".kernarg_segment_size"), *ends])
+        if kernarg_bytes > LARGEST_KERNARG:
+            raise _corrupt(f"a kernel takes {kernarg_bytes} bytes of arguments")
+        if fields[".wavefront_size"] not in (32, 64):
+            raise _corrupt(f"a kernel has waves of {fields['.wavefront_size']!r} lanes")
+        return KernelInfo(
+            name=str(fields[".name"]),
+            entry=address + entry_offset,
+            end=self._end_of_function(address + entry_offset),
+            descriptor=descriptor,
+            descriptor_address=address,
+            arguments=arguments,
+            kernarg_bytes=kernarg_bytes,
+            lds_bytes=lds_bytes,
+            scratch_bytes=scratch_bytes,
+            vgprs=_count(fields, ".vgpr_count"),
+            agprs=_count(fields, ".agpr_count"),
+            sgprs=_count(fields, ".sgpr_count"),
+            vgpr_spills=_count(fields, ".vgpr_spill_count"),
+            sgpr_spills=_count(fields, ".sgpr_spill_count"),
+            wave_size=_count(fields, ".wavefront_size"),
+            max_block=_count(fields, ".max_flat_workgroup_size") or self.target.max_block,
+        )
+
+
+def plain_name(symbol: str) -> str:
+    """A mangled C++ function's name without its namespaces, template arguments and parameters."""
+    prefix = re.match(r"_Z(N?)L?", symbol)
+    if prefix is None:
+        return symbol
+    name, rest = symbol, symbol[prefix.end() :]
+    while length := re.match(r"L?(\d{1,4})", rest):
+        end = length.end() + int(length[1])
+        name, rest = rest[length.end() : end], rest[end:] if prefix[1] else ""
+    return name
+
+
+def _count(fields: dict[str, Any], key: str) -> int:
+    value = fields.get(key, 0)
+    if not isinstance(value, int) or not 0 <= value < 2**32:
+        raise _corrupt(f"its metadata gives {key} as {value!r}")
+    return value
+
+
+def _read_symbols(elf: Any) -> list[_Symbol]:
+    table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
+    return [
+        _Symbol(
+            entry.name, entry["st_value"], entry["st_size"], entry["st_info"].type == "STT_FUNC"
+        )
+        for entry in table.iter_symbols()
+        if entry.name and entry["st_shndx"] != "SHN_UNDEF"
+    ]
+
+
+def _read_metadata(elf: Any) -> dict[str, Any]:
+    """Objects linked from several files have one note for each."""
+    notes = [
+        msgpack.unpackb(note["n_descdata"], unicode_errors="replace")
+        for section in elf.iter_sections("SHT_NOTE")
+        for note in section.iter_notes()
+        if note["n_name"] == "AMDGPU" and note["n_type"] == NT_AMDGPU_METADATA
+    ]
+    if not notes:
+        raise WorkbenchError(
+            "the code object has no kernel metadata; assembly needs an .amdgpu_metadata block"
+        )
+    return {**notes[0], "amdhsa.kernels": [k for note in notes for k in note["amdhsa.kernels"]]}
+
+
+def _target(elf_flags: int, metadata: dict[str, Any]) -> Target:
+    machine = elf_flags & 0xFF
+    named = re.search(r"gfx[\w-]+", str(metadata.get("amdhsa.target")))
+    return find_target(MACHINES.get(machine) or (named[0] if named else f"machine {machine:#x}"))
