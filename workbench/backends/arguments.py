@@ -9,7 +9,7 @@ from workbench.backends.interface import Arguments, Buffer, Extent
 from workbench.errors import WorkbenchError
 from workbench.toolchain.code_object import Argument, KernelInfo
 
-type Values = Sequence[Any] | Mapping[str, Any]
+Values = Sequence[Any] | Mapping[str, Any]
 
 POINTER_BYTES = 8
 RAW = (bytes, bytearray, memoryview)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
-type Extent = tuple[int, int, int]
+Extent = tuple[int, int, int]
 
 
 class Buffer(NamedTuple):
