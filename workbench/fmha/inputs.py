@@ -26,7 +26,7 @@ _SIGNED_RANGE = 2.5
 
 @dataclass(frozen=True)
 class Tensors:
-    """Views indexed [batch, head, row, column] whatever the layout; their strides are the real ones.
+    """Views indexed [batch, head, row, column] whatever the layout, with its real strides.
 
     Group mode has one batch entry, with the sequences end to end at `problem.q_starts` and
     `problem.k_starts`. Padding rows hold NaN, and so do `o` and `lse` until a kernel writes them.
@@ -95,7 +95,7 @@ def make_tensors(problem: Problem, target: str = "gfx950") -> Tensors:
     # Descales that differ, and are no powers of two, show a kernel that swaps or drops one.
     descales = (0.046875, 0.078125, 0.109375) if p.qscale == "pt" else (1.0, 1.0, 1.0)
     order = (0, 1, 2, 3) if p.iperm else (0, 2, 1, 3)
-    v_order = order if p.vlayout == "r" else (0, 1, 3, 2) if p.iperm else (0, 2, 3, 1)
+    v_order = order if p.vlayout == "r" else (0, 1, 3, 2) if p.iperm else (0, 3, 1, 2)
 
     q = _filled((batch, p.h, s_q, p.d), order, p.init, dtype, descales[0], q_random)
     k = _filled((batch, p.h_k, s_k, p.d), order, p.init, dtype, descales[1], k_random)
