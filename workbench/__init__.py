@@ -13,6 +13,7 @@ _PUBLIC = {
     "Kernel": "kernel",
     "compile": "kernel",
     "load": "kernel",
+    "from_triton": "triton_kernel",
 }
 __all__ = list(_PUBLIC)
 

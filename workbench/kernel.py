@@ -1,6 +1,7 @@
 """A kernel as the user holds it: compiled or loaded, then launched."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,13 +12,19 @@ from workbench.backends.selection import select_backend
 from workbench.backends.validation import as_extent, as_schedule, check_limits, whole_number
 from workbench.errors import WorkbenchError
 from workbench.toolchain.code_object import CodeObject
-from workbench.toolchain.compiler import Source, build
+from workbench.toolchain.compiler import build
+from workbench.toolchain.containers import code_objects, is_binary
 from workbench.toolchain.files import decode_text, normalize_text, read_bytes
+from workbench.toolchain.names import choose_kernel
+from workbench.toolchain.stages import Source
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from workbench.launch import Launch
+
+HIP_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
+FILE_NAME = re.compile(r"[^\n;{}#]+\.(hip|cu|cpp|cc|cxx|s|asm|amdgcn)", re.IGNORECASE)
 
 
 class Kernel:
@@ -106,6 +113,8 @@ def compile(
 
     `target` defaults to gfx950, or to the one that assembly names.
     """
+    if isinstance(source, str) and FILE_NAME.fullmatch(source):
+        source = Path(source)
     if isinstance(source, str):
         text = Source(normalize_text(source))
     elif isinstance(source, os.PathLike):
@@ -116,7 +125,31 @@ def compile(
     return Kernel(CodeObject(built.code), name, built.assembly, built.log)
 
 
-def load(source: str | os.PathLike[str] | bytes, name: str | None = None) -> Kernel:
-    """Loads a code object from a path or from its bytes."""
-    data = source if isinstance(source, (bytes, bytearray, memoryview)) else read_bytes(source)
-    return Kernel(CodeObject(data), name)
+def load(
+    source: str | os.PathLike[str] | bytes, name: str | None = None, target: str | None = None
+) -> Kernel:
+    """Loads a code object, an object file, an offload bundle, a HIP program or library, or source.
+
+    `name` and `target` are needed only where the file holds several.
+    """
+    kernels = load_all(source, target)
+    if len({kernel.code.target for kernel in kernels}) > 1:
+        targets = ", ".join(sorted({kernel.code.target.name for kernel in kernels}))
+        raise WorkbenchError(f"the file has code for several targets; name one of: {targets}")
+    chosen = choose_kernel(name, list(dict.fromkeys(kernel.name for kernel in kernels)))
+    return next(kernel for kernel in kernels if kernel.name == chosen)
+
+
+def load_all(source: str | os.PathLike[str] | bytes, target: str | None = None) -> list[Kernel]:
+    """Every kernel in anything that `load` reads."""
+    if isinstance(source, (bytes, bytearray, memoryview)):
+        data, path = bytes(source), None
+    else:
+        data, path = read_bytes(source), Path(source).expanduser().resolve()
+    if not is_binary(data):
+        text = Source(decode_text(data), path)
+        if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
+            built = build(text, target)
+            code = CodeObject(built.code)
+            return [Kernel(code, name, built.assembly, built.log) for name in code.kernels]
+    return [Kernel(code, name) for code in code_objects(data, target) for name in code.kernels]

@@ -20,6 +20,7 @@ from workbench.errors import Unsupported, WorkbenchError
 from workbench.targets import Target, find_target
 from workbench.toolchain.disassembler import find_disassembler
 from workbench.toolchain.line_table import LineTable, SourceLine, read_line_table
+from workbench.toolchain.names import choose_kernel
 
 __all__ = [
     "Argument",
@@ -97,17 +98,17 @@ class _Symbol(NamedTuple):
 
 
 @contextlib.contextmanager
-def _reading(part: str) -> Iterator[None]:
+def reading(part: str) -> Iterator[None]:
     """pyelftools and msgpack answer bad bytes with exceptions of every kind."""
     try:
         yield
     except WorkbenchError:
         raise
     except Exception as error:
-        raise _corrupt(f"cannot read its {part} ({type(error).__name__}: {error})") from error
+        raise corrupt(f"cannot read its {part} ({type(error).__name__}: {error})") from error
 
 
-def _corrupt(reason: str) -> WorkbenchError:
+def corrupt(reason: str) -> WorkbenchError:
     return WorkbenchError(f"the code object is cut or corrupt: {reason}")
 
 
@@ -117,16 +118,16 @@ class CodeObject:
         self.sha256 = hashlib.sha256(self.data).hexdigest()
         if not self.data.startswith(ELF_MAGIC):
             raise WorkbenchError("not a code object: it does not start with an ELF header")
-        with _reading("ELF header"):
+        with reading("ELF header"):
             elf: Any = ELFFile(io.BytesIO(self.data))
             self._check_header(elf)
-        with _reading("segments"):
+        with reading("segments"):
             self._image, self._code_ranges = self._load_segments(elf)
-        with _reading("symbols"):
+        with reading("symbols"):
             self._symbols = _read_symbols(elf)
             self._relocations = self._read_relocations(elf)
         self.symbols: dict[str, int] = {symbol.name: symbol.address for symbol in self._symbols}
-        with _reading("metadata"):
+        with reading("metadata"):
             metadata = _read_metadata(elf)
             self.target: Target = _target(elf["e_flags"], metadata)
             kernels = map(self._kernel_info, metadata["amdhsa.kernels"])
@@ -137,16 +138,8 @@ class CodeObject:
         return f"CodeObject({self.target.name}, kernels={list(self.kernels)})"
 
     def kernel(self, name: str | None = None) -> KernelInfo:
-        """By its symbol or, for a C++ function, its plain name. The only kernel needs no name."""
-        if name in self.kernels:
-            return self.kernels[name]
-        if not self.kernels:
-            raise WorkbenchError("the code object holds no kernel; is the function __global__?")
-        matches = [symbol for symbol in self.kernels if name in (None, plain_name(symbol))]
-        if len(matches) == 1:
-            return self.kernels[matches[0]]
-        cause = "there are several kernels" if matches else f"there is no kernel {name!r}"
-        raise WorkbenchError(f"{cause}; name one of: {', '.join(matches or self.kernels)}")
+        """By its symbol or, for a C++ function, its name in the source."""
+        return self.kernels[choose_kernel(name, self.kernels)]
 
     def image(self, base: int) -> bytes:
         """The loadable segments from address 0, relocated as if that address were `base`."""
@@ -197,7 +190,7 @@ class CodeObject:
 
     @cached_property
     def _line_table(self) -> LineTable:
-        with _reading("line table"):
+        with reading("line table"):
             return read_line_table(self.data)
 
     def _check_header(self, elf: Any) -> None:
@@ -207,22 +200,22 @@ class CodeObject:
             raise WorkbenchError("the code object is not linked; link it with `ld.lld -shared`")
         needed = elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]
         if needed > len(self.data):
-            raise _corrupt(f"it has {len(self.data)} bytes of {needed}")
+            raise corrupt(f"it has {len(self.data)} bytes of {needed}")
         for section in elf.iter_sections():
             end = section["sh_offset"] + section["sh_size"]
             if section["sh_type"] != "SHT_NOBITS" and end > len(self.data):
-                raise _corrupt(f"the section {section.name!r} ends beyond the file")
+                raise corrupt(f"the section {section.name!r} ends beyond the file")
 
     def _load_segments(self, elf: Any) -> tuple[bytes, list[range]]:
         segments = list(elf.iter_segments("PT_LOAD"))
         size = max(segment["p_vaddr"] + segment["p_memsz"] for segment in segments)
         if size > LARGEST_IMAGE:
-            raise _corrupt(f"its segments span {size} bytes, and the limit is {LARGEST_IMAGE}")
+            raise corrupt(f"its segments span {size} bytes, and the limit is {LARGEST_IMAGE}")
         image, code_ranges = bytearray(size), []
         for segment in segments:
             start, offset, length = segment["p_vaddr"], segment["p_offset"], segment["p_filesz"]
             if offset + length > len(self.data) or length > segment["p_memsz"]:
-                raise _corrupt("a segment ends beyond the file")
+                raise corrupt("a segment ends beyond the file")
             image[start : start + length] = self.data[offset : offset + length]
             if segment["p_flags"] & 1:
                 code_ranges.append(range(start, start + length))
@@ -244,7 +237,7 @@ class CodeObject:
                 elif kind != R_AMDGPU_RELATIVE64:
                     raise Unsupported(f"the code object has a dynamic relocation of type {kind}")
                 if entry["r_offset"] + 8 > len(self._image):
-                    raise _corrupt("a relocation lies outside its segments")
+                    raise corrupt("a relocation lies outside its segments")
                 found.append((entry["r_offset"], address))
         return found
 
@@ -252,7 +245,7 @@ class CodeObject:
         """Hand-written assembly often gives no size: such a function runs up to the next."""
         code = next((span for span in self._code_ranges if start in span), None)
         if code is None:
-            raise _corrupt(f"the function at {start:#x} lies outside the code")
+            raise corrupt(f"the function at {start:#x} lies outside the code")
         functions = [symbol for symbol in self._symbols if symbol.is_function]
         ends = [start + symbol.size for symbol in functions if symbol.address == start]
         ends = [end for end in ends if end > start]
@@ -276,9 +269,9 @@ class CodeObject:
         ends = [argument.offset + argument.size for argument in arguments]
         kernarg_bytes = max([_count(fields, ".kernarg_segment_size"), *ends])
         if kernarg_bytes > LARGEST_KERNARG:
-            raise _corrupt(f"a kernel takes {kernarg_bytes} bytes of arguments")
+            raise corrupt(f"a kernel takes {kernarg_bytes} bytes of arguments")
         if fields[".wavefront_size"] not in (32, 64):
-            raise _corrupt(f"a kernel has waves of {fields['.wavefront_size']!r} lanes")
+            raise corrupt(f"a kernel has waves of {fields['.wavefront_size']!r} lanes")
         return KernelInfo(
             name=str(fields[".name"]),
             entry=address + entry_offset,
@@ -299,22 +292,10 @@ class CodeObject:
         )
 
 
-def plain_name(symbol: str) -> str:
-    """A mangled C++ function's name without its namespaces, template arguments and parameters."""
-    prefix = re.match(r"_Z(N?)L?", symbol)
-    if prefix is None:
-        return symbol
-    name, rest = symbol, symbol[prefix.end() :]
-    while length := re.match(r"L?(\d{1,4})", rest):
-        end = length.end() + int(length[1])
-        name, rest = rest[length.end() : end], rest[end:] if prefix[1] else ""
-    return name
-
-
 def _count(fields: dict[str, Any], key: str) -> int:
     value = fields.get(key, 0)
     if not isinstance(value, int) or not 0 <= value < 2**32:
-        raise _corrupt(f"its metadata gives {key} as {value!r}")
+        raise corrupt(f"its metadata gives {key} as {value!r}")
     return value
 
 

@@ -1,54 +1,27 @@
-"""HIP or assembly text to a code object: compile, assemble, link."""
+"""HIP or assembly text to a code object, through the cache."""
 
+import contextlib
+import functools
 import hashlib
 import os
 import re
-import signal
-import subprocess
+import shlex
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from workbench.errors import CompileError, Unsupported, WorkbenchError
+from workbench.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
 from workbench.toolchain import cache
 from workbench.toolchain.discovery import Compiler, find_compiler, shipped_folder
+from workbench.toolchain.stages import Build, Source, Stages
 
 DEFAULT_TARGET = "gfx950"
-HIP_FLAGS = (
-    *("-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", "-nogpulib", "-nogpuinc"),
-    *("-O3", "-std=c++20", "-fuse-cuid=none"),
-)
-# Unlike -g, these leave the instructions as they are.
-LINE_FLAGS = ("-gline-tables-only", "-gdwarf-5", "-gembed-source", "-fdebug-compilation-dir=.")
-ASSEMBLY_DIRECTIVE = re.compile(r"^\s*\.(amdgcn_target|amdhsa_kernel)\s", re.MULTILINE)
-DEBUG_DIRECTIVE = re.compile(r"^\s*\.(loc\s|section\s+\.debug_)", re.MULTILINE)
-TARGET_DIRECTIVE = re.compile(r'^\s*\.amdgcn_target\s+"[^"]*?-(gfx[^"]+)"', re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Source:
-    text: str
-    path: Path | None = None
-
-    @property
-    def is_assembly(self) -> bool:
-        by_suffix = self.path is not None and self.path.suffix.lower() in (".s", ".asm", ".amdgcn")
-        return by_suffix or ASSEMBLY_DIRECTIVE.search(self.text) is not None
-
-    @property
-    def name(self) -> str:
-        """What diagnostics and line tables call it."""
-        return str(self.path or ("kernel.s" if self.is_assembly else "kernel.hip"))
-
-
-class Build(NamedTuple):
-    code: bytes
-    assembly: str
-    log: str
+INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+# The assembler does not report the files that it reads, so such a build is not cached.
+ASSEMBLY_INCLUDE = re.compile(r"^[ \t]*\.(include|incbin)\s", re.MULTILINE)
+TARGET_DIRECTIVE = re.compile(r'^[ \t]*\.amdgcn_target\s+"[^"]*?-(gfx[^"]+)"', re.MULTILINE)
 
 
 def build(
@@ -63,26 +36,66 @@ def build(
     tools = find_compiler(compiler)
     processor = _processor(source, target)
     folders = [source.path.parent] if source.path else []
-    folders += [*(Path(folder).absolute() for folder in include), shipped_folder("kernels")]
-    options = [*(f"-I{folder}" for folder in folders), *_define_flags(defines or {}), *flags]
-    key = cache.key_of(
-        source, processor, options, flags and os.getcwd(), HIP_FLAGS, LINE_FLAGS, tools.identity
-    )
+    folders += _include_folders(include)
+    options = [*(f"-I{folder}" for folder in folders), *_define_flags(defines), *_words(flags)]
+    folders += [Path(flag[2:]).absolute() for flag in _words(flags) if flag.startswith("-I")]
+    folders.append(shipped_folder("kernels"))
+    options.append(f"-I{folders[-1]}")
+    surroundings = [os.getcwd() if flags else None, *map(os.environ.get, INCLUDE_VARIABLES)]
+    key = cache.key_of(source, processor, options, surroundings, tools.identity, _recipe())
     entry = cache.read("builds", key)
     if entry and all(_file_digest(path) == digest for path, digest in entry["headers"].items()):
         return Build(*entry["build"])
 
     started = time.time()
-    try:
-        with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
-            result, headers = _run_stages(tools, source, processor, options, Path(scratch))
+    with _scratch_stages(tools, source.name) as stages:
+        result = stages.build(source, processor, options)
+        headers = stages.headers()
         digests = {str(path): _file_digest(path) for path in _with_shadows(headers, folders)}
         edited_meanwhile = any(started <= path.stat().st_mtime <= time.time() for path in headers)
-    except OSError as error:
-        raise WorkbenchError(f"cannot build {source.name}: {error}") from None
-    if not edited_meanwhile:
+    if not edited_meanwhile and not ASSEMBLY_INCLUDE.search(result.assembly):
         cache.write("builds", key, {"headers": digests, "build": result})
     return result
+
+
+def link(relocatable: bytes) -> bytes:
+    """The code object made of one object file."""
+    with _scratch_stages(find_compiler(), "the object file") as stages:
+        stages.unlinked.write_bytes(relocatable)
+        return stages.link()
+
+
+@contextlib.contextmanager
+def _scratch_stages(tools: Compiler, subject: str) -> Iterator[Stages]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
+            yield Stages(tools, Path(scratch))
+    except OSError as error:
+        raise WorkbenchError(f"cannot build {subject}: {error}") from None
+
+
+@functools.cache
+def _recipe() -> list[bytes | None]:
+    """The code that chooses the flags is part of every key."""
+    return [_file_digest(Path(__file__).with_name(name)) for name in ("stages.py", "prelude.py")]
+
+
+def _words(flags: Sequence[str]) -> list[str]:
+    try:
+        words = shlex.split(flags) if isinstance(flags, str) else list(map(os.fspath, flags))
+    except (TypeError, ValueError) as error:
+        raise WorkbenchError(f"cannot read the flags {flags!r}: {error}") from None
+    if any("\0" in word for word in words):
+        raise WorkbenchError(f"the flags {flags!r} hold a NUL character")
+    return words
+
+
+def _include_folders(include: Sequence[str | os.PathLike[str]]) -> list[Path]:
+    folders = [include] if isinstance(include, (str, os.PathLike)) else include
+    for folder in folders:
+        if not os.path.isdir(os.path.expanduser(folder)):
+            raise WorkbenchError(f"the include folder {os.fspath(folder)} does not exist")
+    return [Path(folder).expanduser().absolute() for folder in folders]
 
 
 def _processor(source: Source, target: str | None) -> str:
@@ -97,70 +110,16 @@ def _processor(source: Source, target: str | None) -> str:
     return processor
 
 
-def _define_flags(defines: Mapping[str, object]) -> list[str]:
+def _define_flags(defines: Mapping[str, object] | None) -> list[str]:
+    if not isinstance(defines, Mapping | None):
+        raise WorkbenchError(f"defines must be a dict of names and values, not {defines!r}")
     flags = []
-    for name, value in defines.items():
+    for name, value in (defines or {}).items():
         text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
-        if not re.fullmatch(r"[A-Za-z_]\w*(\(.*\))?", str(name)) or "\n" in text:
+        if not re.fullmatch(r"[A-Za-z_]\w*(\(.*\))?", str(name)) or re.search(r"[\n\0]", text):
             raise WorkbenchError(f"cannot define the macro {name!r} as {text!r}")
         flags.append(f"-D{name}={text}")
     return flags
-
-
-def _run_stages(
-    tools: Compiler, source: Source, processor: str, options: list[str], scratch: Path
-) -> tuple[Build, list[Path]]:
-    # The copy's path ends with the source's name, so dropping one prefix gives that name back.
-    prefix = f"{scratch}/source" + ("" if source.path else "/")
-    copy = Path(prefix + source.name)
-    copy.parent.mkdir(parents=True)
-    copy.write_text(source.text, encoding="utf-8", errors="replace")
-    listing, headers = scratch / "compiled.s", scratch / "headers.d"
-    unlinked, linked = scratch / "kernel.o", scratch / "kernel.co"
-    rename = f"-ffile-prefix-map={prefix}="
-    assemble = [*tools.clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={processor}", "-nogpulib", "-c"]
-
-    if source.is_assembly:
-        listing, log = copy, ""
-        own_lines = [] if DEBUG_DIRECTIVE.search(source.text) else ["-g"]
-        assemble += [*own_lines, "-fdebug-compilation-dir=.", rename, *options]
-    else:
-        log = _run(
-            *(*tools.clang, *HIP_FLAGS, *LINE_FLAGS, f"--offload-arch={processor}", rename),
-            f"-ffile-prefix-map={shipped_folder('kernels')}=kernels",
-            # The driver ignores -MD when it compiles for the device alone.
-            *("-Xclang", "-dependency-file", "-Xclang", headers, "-Xclang", "-MT", "-Xclang", "k"),
-            *("-Xclang", "-sys-header-deps", *options, "-S", copy, "-o", listing),
-            hide=prefix,
-        )
-    log += _run(
-        *assemble, "-Qunused-arguments", "-x", "assembler", listing, "-o", unlinked, hide=prefix
-    )
-    log += _run(*tools.linker, "-shared", "--no-undefined", unlinked, "-o", linked, hide=prefix)
-    result = Build(linked.read_bytes(), listing.read_text("utf-8", "replace"), log)
-    return result, [path for path in _dependencies(headers) if not path.is_relative_to(scratch)]
-
-
-def _run(*command: str | Path, hide: str) -> str:
-    """Runs one tool and returns its diagnostics."""
-    done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
-    )
-    diagnostics = done.stderr.replace(hide, "")
-    if done.returncode < 0:
-        cause = signal.strsignal(-done.returncode)
-        raise WorkbenchError(f"{command[0]} was stopped by a signal: {cause}\n{diagnostics}")
-    if done.returncode:
-        raise CompileError(diagnostics.strip() or f"{command[0]} failed and gave no reason")
-    return diagnostics
-
-
-def _dependencies(makefile: Path) -> list[Path]:
-    if not makefile.exists():
-        return []
-    rule = os.fsdecode(makefile.read_bytes()).partition(":")[2].replace("\\\n", " ")
-    words = re.findall(r"(?:\\[ #]|\S)+", rule)
-    return [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")).absolute() for word in words]
 
 
 def _with_shadows(headers: list[Path], folders: list[Path]) -> set[Path]:

@@ -1,0 +1,43 @@
+"""Kernel names as the source, the linker and a profiler each spell them."""
+
+import re
+from collections.abc import Collection
+
+import pycxxfilt
+
+from workbench.errors import WorkbenchError
+
+MOST_LISTED = 20
+
+
+def demangle(symbol: str) -> str:
+    try:
+        return (pycxxfilt.demangle(symbol) if symbol.startswith("_Z") else None) or symbol
+    except ValueError:
+        return symbol
+
+
+def is_name_of(name: str, symbol: str) -> bool:
+    """True for the symbol, the C++ signature, and that without parameters, template or scope."""
+    signature = demangle(symbol).removeprefix("void ").replace("(anonymous namespace)::", "")
+    instance = re.sub(r"\((?:[^()]|\([^()]*\))*\)$", "", signature)
+    template = instance.partition("<")[0]
+    spellings = (symbol, signature, instance, template, template.rpartition("::")[2])
+    wanted = re.sub(
+        r"^void |\(anonymous namespace\)::| \[clone \.kd\]$| ?\(\.kd\)$|\.kd$", "", name
+    )
+    return wanted.replace(" ", "") in (spelling.replace(" ", "") for spelling in spellings)
+
+
+def choose_kernel(name: str | None, symbols: Collection[str]) -> str:
+    if not symbols:
+        raise WorkbenchError("the code object holds no kernel; is the function __global__?")
+    if isinstance(name, str) and name in symbols:
+        return name
+    matches = [symbol for symbol in symbols if name is None or is_name_of(str(name), symbol)]
+    if len(matches) == 1:
+        return matches[0]
+    cause = "there are several kernels" if matches else f"there is no kernel {name!r}"
+    names = [demangle(symbol).removeprefix("void ") for symbol in matches or symbols]
+    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    raise WorkbenchError(f"{cause}; name one of: {', '.join(names[:MOST_LISTED])}{more}")

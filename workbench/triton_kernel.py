@@ -1,0 +1,136 @@
+"""A Triton function, compiled with no GPU exactly as its just-in-time compiler would."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from workbench.errors import CompileError, Unsupported, WorkbenchError
+from workbench.kernel import Kernel
+from workbench.targets import Target, find_target
+from workbench.toolchain.code_object import CodeObject
+
+if TYPE_CHECKING:
+    from workbench.launch import Launch
+
+SCALAR_TYPES = {
+    "u1": "bool",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"fp{bits}": f"float{bits}" for bits in (16, 32, 64)},
+}
+SCRATCH_POINTERS = ("global_scratch", "profile_scratch")
+
+
+class TritonKernel(Kernel):
+    """A kernel that knows its `block`, `args` and `lds`, and so needs only a grid to run."""
+
+    def __init__(self, compiled: Any, args: dict[str, Any], bound: dict[str, Any]) -> None:
+        super().__init__(CodeObject(compiled.asm["hsaco"]), assembly=compiled.asm["amdgcn"])
+        self.block = (compiled.metadata.num_warps * self.info.wave_size, 1, 1)
+        self.args = args | dict.fromkeys(SCRATCH_POINTERS)
+        self.lds = compiled.metadata.shared
+        self._bound = bound
+
+    def run(
+        self, grid: int | Sequence[int] | Callable[[dict[str, Any]], Sequence[int]], **options: Any
+    ) -> "Launch":
+        """Like `function[grid](...)`, with the options of `launch`."""
+        extent = grid(self._bound) if callable(grid) else grid
+        return self.launch(extent, self.block, self.args, self.lds, **options)
+
+
+class _Pointer:
+    """What Triton asks of a tensor when it specialises a kernel."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self.dtype = array.dtype.name
+
+    def data_ptr(self) -> int:
+        return self.array.ctypes.data
+
+    def ptr_range(self) -> int:
+        low, high = byte_bounds(self.array)
+        return high - low
+
+
+def from_triton(
+    function: Any, /, *args: Any, target: str = "gfx950", **keywords: Any
+) -> TritonKernel:
+    """Compiles a `@triton.jit` function for the arguments of a call, with arrays for tensors."""
+    found = find_target(target)
+    if found.vendor != "amd":
+        raise Unsupported(f"{target} has no AMD code object to compile to")
+    try:
+        import triton
+    except ImportError:
+        raise WorkbenchError("Triton is missing: pip install 'fmha-workbench[triton]'") from None
+    if not isinstance(function, triton.JITFunction):
+        raise WorkbenchError(
+            f"from_triton takes a @triton.jit function, not a {type(function).__name__}; for one "
+            "with autotune or heuristics, pass its `.fn` and the values to use"
+        )
+    try:
+        compiled, types, bound = _compile(function, found, _wrap(args), _wrap(keywords))
+    except (TypeError, KeyError, OverflowError) as error:
+        raise WorkbenchError(f"cannot call {function.__name__} so: {error}") from error
+    except (triton.TritonError, RuntimeError, AssertionError) as error:
+        raise CompileError(str(error)) from error
+    if getattr(compiled.metadata, "global_scratch_size", 0):
+        raise Unsupported(f"{function.__name__} needs Triton's global scratch memory")
+    packed = {key: value for name in types for key, value in _pack(name, types[name], bound[name])}
+    return TritonKernel(compiled, packed, {name: _unwrap(value) for name, value in bound.items()})
+
+
+def _compile(
+    function: Any, target: Target, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """The compiled kernel, and each parameter's Triton type and value."""
+    import triton
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler import ASTSource, make_backend
+    from triton.runtime.jit import create_function_from_signature
+
+    gpu = GPUTarget("hip", target.name, target.wave_size)
+    backend = make_backend(gpu)
+    bind = create_function_from_signature(function.signature, function.params, backend)
+    bound, specialization, options = bind(*args, **keywords)
+    options, types, constants, hints = function._pack_args(
+        backend, keywords, bound, specialization, options
+    )
+    source_type = ASTSource
+    if function.is_gluon():
+        from triton.experimental.gluon._runtime import GluonASTSource
+
+        source_type = GluonASTSource
+    source = source_type(function, types, constants, hints)
+    return triton.compile(source, target=gpu, options=options.__dict__), types, bound
+
+
+def _wrap(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _wrap(item) for name, item in value.items()}
+    if type(value) is tuple:
+        return tuple(map(_wrap, value))
+    if isinstance(value, np.ndarray):
+        return _Pointer(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _unwrap(value: Any) -> Any:
+    return value.array if isinstance(value, _Pointer) else value
+
+
+def _pack(name: str, triton_type: Any, value: Any) -> Iterator[tuple[str, Any]]:
+    """The run-time arguments that one parameter becomes."""
+    if isinstance(triton_type, tuple):
+        for index, (item_type, item) in enumerate(zip(triton_type, value, strict=True)):
+            yield from _pack(f"{name}[{index}]", item_type, item)
+    elif isinstance(value, _Pointer):
+        yield name, value.array
+    elif triton_type in SCALAR_TYPES:
+        yield name, np.dtype(SCALAR_TYPES[triton_type]).type(value)
+    elif triton_type != "constexpr":
+        raise Unsupported(f"the argument {name} has the Triton type {triton_type}")
