@@ -13,6 +13,8 @@ _PUBLIC = {
     "Kernel": "kernel",
     "compile": "kernel",
     "load": "kernel",
+    "Problem": "fmha.problem",
+    "study": "studies",
     "from_triton": "triton_kernel",
 }
 __all__ = list(_PUBLIC)

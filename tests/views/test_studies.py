@@ -1,0 +1,81 @@
+"""The study framework, on a small study whose evidence the tests control."""
+
+import sys
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from workbench import studies
+from workbench.cli import main
+from workbench.errors import WorkbenchError
+from workbench.studies.framework import Exhibit, Outcome, Study
+
+HOSTILE = "<script>$a_$</script>"
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    state = SimpleNamespace(after=2, runs=0)
+    state.study = study = Study("toy", "A toy", "Does the change help?")
+
+    @study.step("Cycles", claim="The change saves cycles.")
+    def cycles():
+        """Runs both."""
+        state.runs += 1
+        old, new = (pd.DataFrame({"loop": [HOSTILE], "cycles": [n]}) for n in (8, state.after))
+        drawing = ("charts.bars", {"label": "loop", "value": "cycles"})
+        return Outcome(
+            before=Exhibit("old", old, *drawing),
+            after=Exhibit("new", new, *drawing),
+            evidence=[Exhibit(HOSTILE, new)],
+            conclusion=f"From {old.cycles.sum()} to {new.cycles.sum()}.",
+            holds=new.cycles.sum() < old.cycles.sum(),
+        )
+
+    @study.step("Again", claim="It can run.")
+    def again():
+        if state.after < 0:
+            raise WorkbenchError("no compiler")
+        return Outcome(conclusion="It ran.", holds=True)
+
+    monkeypatch.setitem(sys.modules, "workbench.studies.toy", SimpleNamespace(STUDY=study))
+    for name in list(studies.STUDIES):
+        monkeypatch.delitem(studies.STUDIES, name)
+    monkeypatch.setitem(studies.STUDIES, "toy", "toy")
+    return state
+
+
+@pytest.mark.parametrize(
+    ("after", "status", "words"),
+    [(2, 0, "Shown. From 8 to 2."), (9, 1, "NOT SHOWN. From 8 to 9."), (-1, 2, "no compiler")],
+)
+def test_exit_status_follows_the_evidence(toy, capsys, after, status, words):
+    toy.after = after
+    assert main(["study", "toy"]) == status
+    assert words in "".join(capsys.readouterr())
+
+
+def test_unknown_names_list_the_known_ones(toy, capsys):
+    assert main(["study", "nope"]) == main(["study", "toy", "--step", "nope"]) == 2
+    errors = capsys.readouterr().err
+    assert "the studies are toy" in errors and "cycles, again" in errors
+
+
+def test_the_report_is_one_file_and_text_stays_text(toy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["study", "all"]) == 0
+    page = (tmp_path / "workbench-report.html").read_text()
+    assert page.count("src=") == page.count('src="data:image/png') == 1
+    assert "<script" not in page and "&lt;script&gt;" in page and "2 of 2 claims" in page
+    assert toy.runs == 1
+
+
+def test_the_stepper_moves_and_shows_a_failure(toy):
+    toy.after = -1
+    stepper = toy.study.stepper()
+    assert "From 8 to -1." in stepper.page.value and stepper.back.disabled
+    stepper.next.click()
+    assert "no compiler" in stepper.message.value and stepper.body.layout.display == "none"
+    stepper.back.click()
+    assert not stepper.message.value and "From 8" in stepper.page.value and toy.runs == 1

@@ -1,0 +1,74 @@
+"""The `workbench` command.
+
+A subcommand is a line in COMMANDS and a module of that name here, with `configure(parser)` and
+`execute(arguments) -> exit status`. A module that sets TAKES_CK_FLAGS finds CK's `-name=value`
+words in `arguments.flags`.
+"""
+
+import argparse
+import os
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+
+from workbench.errors import WorkbenchError
+
+COMMANDS = {
+    "study": "run a study and check that each step shows what it says",
+}
+FAILED = 1
+COULD_NOT_TELL = 2
+_INTERRUPTED = 130
+_CK_FLAG = re.compile(r"[-\u2010-\u2014\u2212][A-Za-z_]\w*=")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        status = _execute(words)
+        sys.stdout.flush()
+        return status
+    except WorkbenchError as error:
+        print(f"workbench: {error}", file=sys.stderr)
+    except MemoryError as error:
+        print(f"workbench: out of memory. {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("workbench: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:
+        # Python's own status for this is 1, which here would say "the kernel is wrong".
+        traceback.print_exc()
+    return COULD_NOT_TELL
+
+
+def _execute(words: list[str]) -> int:
+    name = _top_parser().parse_args(words[:1]).command
+    command = import_module(f"workbench.cli.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"workbench {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.configure(parser)
+    # Taken out first, or argparse would read CK's -h=32 as a call for help.
+    takes_flags = getattr(command, "TAKES_CK_FLAGS", False)
+    flags = [word for word in words[1:] if takes_flags and _CK_FLAG.match(word)]
+    arguments = parser.parse_intermixed_args([word for word in words[1:] if word not in flags])
+    arguments.flags = flags
+    return int(command.execute(arguments))
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="workbench",
+        description="Compile, run and probe flash-attention kernels, with or without a GPU.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    return parser

@@ -1,0 +1,59 @@
+"""Runs a study, or all of them, and prints each step's evidence and conclusion.
+
+Exits 0 when every step shows what it claims, 1 when one does not, and 2 when one could not run.
+"""
+
+import argparse
+from pathlib import Path
+
+from workbench.cli import FAILED
+from workbench.studies import STUDIES, study
+from workbench.studies.framework import Step, Study
+
+DEFAULT_REPORT = Path("workbench-report.html")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    names = ", ".join([*STUDIES, "all"])
+    parser.add_argument("name", nargs="?", help=f"{names}; leave it out to list the steps")
+    parser.add_argument("--step", action="append", default=[], help="run only this step")
+    parser.add_argument(
+        "--report",
+        type=Path,
+        metavar="FILE",
+        help=f"write a self-contained HTML report (for all: {DEFAULT_REPORT})",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if arguments.name is None:
+        print("\n\n".join(repr(study(name)) for name in STUDIES))
+        return 0
+    everything = arguments.name == "all"
+    studies = [study(name) for name in (STUDIES if everything else [arguments.name])]
+    if arguments.step:
+        studies = [_only(one, arguments.step) for one in studies]
+    for one in studies:
+        print(f"{one.title}\n{'=' * len(one.title)}\n{one.question}\n")
+        for number, step in enumerate(one, 1):
+            _print_step(number, step)
+    if report := arguments.report or (everything and DEFAULT_REPORT):
+        from workbench.views.report import write_report
+
+        write_report(studies, report)
+        print(f"Wrote {report}")
+    failed = [
+        f"{one.name}/{step.name}" for one in studies for step in one if not step.outcome.holds
+    ]
+    print(f"Not shown: {', '.join(failed)}" if failed else "Every step shows what it claims.")
+    return FAILED if failed else 0
+
+
+def _only(whole: Study, names: list[str]) -> Study:
+    return Study(whole.name, whole.title, whole.question, [whole[name] for name in names])
+
+
+def _print_step(number: int, step: Step) -> None:
+    heading = f"{number}. {step.title}"
+    print(f"{heading}\n{'-' * len(heading)}", flush=True)
+    print(f"{step.text()}\n", flush=True)

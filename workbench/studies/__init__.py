@@ -1,0 +1,17 @@
+"""Studies: a question, answered in steps that run compiled kernels and return DataFrames."""
+
+from importlib import import_module
+
+from workbench.errors import WorkbenchError
+from workbench.studies.framework import Study
+
+# Each study's name and its module in this package, which holds a Study called STUDY.
+STUDIES: dict[str, str] = {}
+
+
+def study(name: str) -> Study:
+    """The study of that name. A step runs when it is first looked at, and only once."""
+    if name not in STUDIES:
+        raise WorkbenchError(f"there is no study {name!r}; the studies are {', '.join(STUDIES)}")
+    found: Study = import_module(f"{__name__}.{STUDIES[name]}").STUDY
+    return found

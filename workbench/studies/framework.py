@@ -1,0 +1,184 @@
+"""What a study is made of.
+
+STUDY = Study("padding", "Padding K", "Does one pad row remove the bank conflicts?")
+
+@STUDY.step("One pad row", claim="The padded tile has no conflict.")
+def pad_row() -> Outcome:
+    '''The experiment, in a sentence or two.'''
+    plain, padded = conflicts(pad=0), conflicts(pad=1)
+    return Outcome(
+        before=Exhibit("no pad", plain),
+        after=Exhibit("one pad row", padded),
+        conclusion=f"Conflicts fall from {plain.cycles.sum()} to {padded.cycles.sum()} cycles.",
+        holds=padded.cycles.sum() == 0 < plain.cycles.sum(),
+    )
+"""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from workbench.errors import WorkbenchError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+ROWS_SHOWN = 30
+_SMALL_TABLE = (12, 8)
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """A table, and the way to draw it.
+
+    `figure` names a function in workbench.views, such as "charts.bars", which is called with the
+    table, `ax=` and `options`. It is a name because a study must run without matplotlib.
+    """
+
+    caption: str
+    table: pd.DataFrame
+    figure: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def readable(self) -> bool:
+        """Whether to print the table: the large ones behind figures are not for reading."""
+        rows, columns = self.table.shape
+        return self.figure is None or (rows <= _SMALL_TABLE[0] and columns <= _SMALL_TABLE[1])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Outcome:
+    """`conclusion` and `holds` are both computed from the exhibits."""
+
+    conclusion: str
+    holds: bool
+    before: Exhibit | None = None
+    after: Exhibit | None = None
+    evidence: Sequence[Exhibit] = ()
+
+    @property
+    def pair(self) -> dict[str, Exhibit]:
+        sides = {"Before": self.before, "After": self.after}
+        return {f"{side}: {one.caption}": one for side, one in sides.items() if one is not None}
+
+    @property
+    def exhibits(self) -> dict[str, Exhibit]:
+        """Every exhibit under its heading."""
+        return self.pair | {exhibit.caption: exhibit for exhibit in self.evidence}
+
+    @property
+    def verdict(self) -> str:
+        return "Shown" if self.holds else "NOT SHOWN"
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    title: str
+    claim: str
+    compute: Callable[[], Outcome]
+
+    @property
+    def name(self) -> str:
+        return self.compute.__name__
+
+    @property
+    def experiment(self) -> str:
+        return " ".join((inspect.getdoc(self.compute) or "").split())
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return self.compute()
+
+    def figures(self) -> list[Figure]:
+        """Before and after side by side, then each drawn piece of evidence."""
+        return list(import_module("workbench.views.steps").figures(self.outcome))
+
+    def text(self) -> str:
+        outcome = self.outcome
+        parts = [_wrap(self.experiment), _wrap(f"Claim: {self.claim}")]
+        for heading, exhibit in outcome.exhibits.items():
+            if exhibit.readable:
+                parts.append(f"{heading}\n{textwrap.indent(table_text(exhibit.table), '  ')}")
+        parts.append(_wrap(f"{outcome.verdict}. {outcome.conclusion}"))
+        return "\n\n".join(filter(None, parts))
+
+    def __repr__(self) -> str:
+        return f"<step {self.name}: {self.title}>"
+
+    def _ipython_display_(self) -> None:
+        import_module("workbench.views.steps").display_step(self)
+
+
+@dataclass(eq=False, repr=False)
+class Study:
+    name: str
+    title: str
+    question: str
+    steps: list[Step] = field(default_factory=list)
+
+    def step(self, title: str, claim: str) -> Callable[[Callable[[], Outcome]], Step]:
+        """Adds the decorated function as the next step. Its docstring describes the experiment."""
+
+        def add(compute: Callable[[], Outcome]) -> Step:
+            self.steps.append(Step(title, claim, compute))
+            return self.steps[-1]
+
+        return add
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
+
+    def __getitem__(self, name: str) -> Step:
+        for step in self.steps:
+            if step.name == name:
+                return step
+        known = ", ".join(step.name for step in self.steps)
+        raise WorkbenchError(f"{self.name} has no step {name!r}; its steps are {known}")
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.steps) and all(step.outcome.holds for step in self.steps)
+
+    def conclusions(self) -> pd.DataFrame:
+        """Runs every step: its claim, whether it holds, and what it found."""
+        import pandas as pd
+
+        rows = [(s.name, s.claim, bool(s.outcome.holds), s.outcome.conclusion) for s in self.steps]
+        return pd.DataFrame(rows, columns=["step", "claim", "holds", "conclusion"])
+
+    def stepper(self) -> Any:
+        """A widget that walks through the steps."""
+        return import_module("workbench.views.widgets.stepper").Stepper(self)
+
+    def __repr__(self) -> str:
+        steps = [f"  {step.name}: {step.title}" for step in self.steps]
+        return "\n".join([f"{self.name}: {self.title}", _wrap(self.question), *steps])
+
+
+def number_text(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def has_labels(table: pd.DataFrame) -> bool:
+    """Whether the index says more than the rows' positions."""
+    return any(table.index.names) or table.index.dtype.kind not in "iu"
+
+
+def table_text(table: pd.DataFrame) -> str:
+    if table.empty:
+        return "(none)"
+    text = table.head(ROWS_SHOWN).to_string(index=has_labels(table), float_format=number_text)
+    hidden = len(table) - ROWS_SHOWN
+    return text + (f"\n... and {hidden:,} more rows" if hidden > 0 else "")
+
+
+def _wrap(text: str) -> str:
+    return textwrap.fill(text, 100)

@@ -1,0 +1,1 @@
+"""Figures over DataFrames, and in `widgets` the controls that drive them."""

@@ -1,0 +1,35 @@
+"""Studies as one HTML file that needs nothing else."""
+
+import os
+from collections.abc import Sequence
+
+from workbench.atomic import write_atomically
+from workbench.studies.framework import Study
+from workbench.views import markup
+from workbench.views.steps import step_html
+
+_HEAD = (
+    '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>FMHA workbench studies</title>'
+    "<style>body{font:15px system-ui,sans-serif;color:#222;max-width:1080px;margin:2em auto;"
+    "padding:0 1em}h2{margin-top:2em;border-bottom:1px solid #ccc}a{color:#0072b2}</style>"
+    "<h1>FMHA workbench studies</h1>"
+)
+_ORIGINS = (
+    "Every result below comes from a compiled kernel. Counts and bytes are exact, from the "
+    "emulator; cycles and times are modelled, not measured; upstream's figures are labelled."
+)
+
+
+def write_report(studies: Sequence[Study], path: str | os.PathLike[str]) -> None:
+    contents = "".join(
+        f'<li><a href="#study-{index}">{markup.text(study.title)}</a>: '
+        f"{sum(bool(step.outcome.holds) for step in study)} of {len(study.steps)} claims shown</li>"
+        for index, study in enumerate(studies)
+    )
+    parts = [_HEAD, markup.paragraph(_ORIGINS), f"<ul>{contents}</ul>"]
+    for index, study in enumerate(studies):
+        parts.append(f'<h2 id="study-{index}">{markup.text(study.title)}</h2>')
+        parts.append(markup.paragraph(study.question, "Question."))
+        for number, step in enumerate(study, 1):
+            parts.append(f"<h3>{number}. {markup.text(step.title)}</h3>{step_html(step)}")
+    write_atomically(path, "\n".join([*parts, "</html>\n"]).encode())

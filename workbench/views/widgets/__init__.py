@@ -1,0 +1,1 @@
+"""ipywidgets over the figures of workbench.views."""
