@@ -1,0 +1,71 @@
+// gfx950 (MI350X, MI355X). arch.hpp describes the interface.
+#pragma once
+
+#include "arch/cdna.hpp"
+
+namespace wb::arch {
+
+// The NaN-propagating form needs no instruction to quiet its inputs first.
+WB_DEVICE float maximum(float a, float b) { return __builtin_elementwise_maximum(a, b); }
+
+// Lane l's bytes land at wave_address + l * kCopyBytes.
+constexpr int kCopyBytes = 16;
+WB_DEVICE void copy_to_lds(u32 wave_address, GlobalSpan span, u32 offset) {
+  __builtin_amdgcn_raw_ptr_buffer_load_lds(span.resource, lds_pointer<void>(wave_address), 16,
+                                           offset, 0, 0, 0);
+}
+
+// Each 16 lanes read a 4 x 16 block, four elements a lane, and get one of its columns each.
+// Without __restrict__ the compiler drains every load into LDS before this read.
+WB_DEVICE Vector<u32, 2> lds_read_transposed(WB_LDS Vector<short, 4>* __restrict__ source) {
+  return __builtin_bit_cast(Vector<u32, 2>, __builtin_amdgcn_ds_read_tr16_b64_v4i16(source));
+}
+
+template <class ElementType, int kSize>
+struct Mma : MfmaLayout<kSize, 8> {
+  using Element = ElementType;
+  using Layout = MfmaLayout<kSize, 8>;
+  using typename Layout::Accumulator;
+  using typename Layout::Operand;
+
+  static WB_DEVICE Accumulator multiply(Operand rows, Operand cols, Accumulator c) {
+    if constexpr (kSame<Element, Half>) {
+      const auto a = __builtin_bit_cast(Vector<_Float16, 8>, cols);
+      const auto b = __builtin_bit_cast(Vector<_Float16, 8>, rows);
+      if constexpr (kSize == 32)
+        return __builtin_amdgcn_mfma_f32_32x32x16_f16(a, b, c, 0, 0, 0);
+      else
+        return __builtin_amdgcn_mfma_f32_16x16x32_f16(a, b, c, 0, 0, 0);
+    } else {
+      const auto a = __builtin_bit_cast(Vector<__bf16, 8>, cols);
+      const auto b = __builtin_bit_cast(Vector<__bf16, 8>, rows);
+      if constexpr (kSize == 32)
+        return __builtin_amdgcn_mfma_f32_32x32x16_bf16(a, b, c, 0, 0, 0);
+      else
+        return __builtin_amdgcn_mfma_f32_16x16x32_bf16(a, b, c, 0, 0, 0);
+    }
+  }
+
+  template <class Op>
+  static WB_DEVICE float across_row(float x, Op op) {
+    if constexpr (kSize == 16) {
+      const auto quarters = __builtin_amdgcn_permlane16_swap(as_bits(x), as_bits(x), false, false);
+      x = op(as_float(quarters[0]), as_float(quarters[1]));
+    }
+    const auto halves = __builtin_amdgcn_permlane32_swap(as_bits(x), as_bits(x), false, false);
+    return op(as_float(halves[0]), as_float(halves[1]));
+  }
+
+  template <class AddressOf>
+  static WB_DEVICE Operand read_transposed(AddressOf address_of) {
+    const u32 lane = lane_id();
+    const Position first = {lane / kSize * 4 + lane % 16 / 4,
+                            lane % kSize / 16 * 16 + lane % 4 * 4};
+    const Position next = {Layout::kDepth / 2, 0};
+    const auto low = lds_read_transposed(lds_pointer<Vector<short, 4>>(address_of(first, {})));
+    const auto high = lds_read_transposed(lds_pointer<Vector<short, 4>>(address_of(first, next)));
+    return __builtin_shufflevector(low, high, 0, 1, 2, 3);
+  }
+};
+
+}  // namespace wb::arch

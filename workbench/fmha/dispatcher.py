@@ -1,0 +1,98 @@
+"""Chooses a variant for a problem: pipelines in order, then their tiles; the first match wins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from workbench.errors import Unsupported
+from workbench.fmha.knobs import KNOBS, Knobs, read_knobs
+from workbench.fmha.pipelines import PIPELINE_TABLE, Pipeline
+from workbench.fmha.problem import Problem
+from workbench.fmha.tiles import HEAD_SIZES, Tile, head_sizes
+from workbench.fmha.variant import Variant
+from workbench.targets import Target, find_target
+
+__all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain"]
+
+PIPELINES = tuple(PIPELINE_TABLE)
+
+
+class Candidate(NamedTuple):
+    pipeline: str
+    tile: Tile | None  # None where the pipeline was passed over whatever its tile.
+    reason: str | None  # Why it was passed over; None for the one that was chosen.
+
+    def __str__(self) -> str:
+        tile = f" {self.tile}" if self.tile else ""
+        return f"{self.pipeline}{tile}: {self.reason or 'chosen'}"
+
+
+def dispatch(
+    problem: Problem,
+    target: str = "gfx950",
+    pipeline: str | None = None,
+    knobs: Mapping[str, object] | None = None,
+) -> Variant:
+    """Raises Unsupported, with every candidate's reason, if nothing serves the whole problem."""
+    refusals = []
+    for candidate, variant in _candidates(problem, target, pipeline, knobs):
+        if variant:
+            return variant
+        refusals.append(str(candidate))
+    raise Unsupported(f"no kernel for this problem on {target}: {'; '.join(refusals)}")
+
+
+def explain(
+    problem: Problem,
+    target: str = "gfx950",
+    pipeline: str | None = None,
+    knobs: Mapping[str, object] | None = None,
+) -> list[Candidate]:
+    """Every candidate in the dispatcher's order, with the reason why it was passed over."""
+    candidates, chosen = [], None
+    for candidate, variant in _candidates(problem, target, pipeline, knobs):
+        if variant and chosen:
+            candidate = candidate._replace(reason=f"would serve, but {chosen.pipeline} comes first")
+        chosen = chosen or variant
+        candidates.append(candidate)
+    return candidates
+
+
+def _candidates(
+    problem: Problem, target_name: str, wanted: str | None, given: Mapping[str, object] | None
+) -> Iterator[tuple[Candidate, Variant | None]]:
+    target, knobs = find_target(target_name), read_knobs(given or {})
+    if wanted is not None and wanted not in PIPELINES:
+        raise Unsupported(f"unknown pipeline {wanted!r}; the pipelines are {', '.join(PIPELINES)}")
+    sizes = head_sizes(problem.d, problem.d_v)
+    for name in PIPELINES if wanted is None else (wanted,):
+        pipeline = PIPELINE_TABLE[name]
+        reasons = list(_objections(pipeline, problem, target, knobs))
+        if sizes is None:
+            reasons.append(f"d={problem.d}, d_v={problem.d_v} is over {HEAD_SIZES[-1][0]}")
+        if reasons or sizes is None:
+            yield Candidate(name, None, ", ".join(reasons)), None
+            continue
+        for tile in pipeline.tiles(target, *sizes, knobs):
+            try:
+                if tile.longest_query is not None and problem.max_s_q > tile.longest_query:
+                    raise Unsupported(f"a decode tile, for at most {tile.longest_query} queries")
+                variant = pipeline.variant(problem, target, tile, knobs)
+            except Unsupported as refusal:
+                yield Candidate(name, tile, str(refusal)), None
+            else:
+                yield Candidate(name, tile, None), variant
+
+
+def _objections(
+    pipeline: Pipeline, problem: Problem, target: Target, knobs: Knobs
+) -> Iterator[str]:
+    if target.name not in pipeline.targets:
+        yield f"not built for {target.name}"
+    if problem.prec not in pipeline.precisions:
+        yield f"does not take prec={problem.prec}"
+    if missing := problem.features - pipeline.features:
+        yield f"does not support {' or '.join(sorted(missing))}"
+    if foreign := [name for name in knobs if name not in pipeline.knobs]:
+        yield f"has no knob {' or '.join(foreign)}"

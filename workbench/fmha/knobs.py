@@ -1,0 +1,45 @@
+"""The choices that a user can make about a kernel, beside its pipeline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from workbench.errors import WorkbenchError
+from workbench.fmha.lds_plans import FAULTY_LDS_PLANS, LDS_PLANS
+
+KnobValue = int | str
+Knobs = Mapping[str, KnobValue]
+
+
+@dataclass(frozen=True)
+class Knob:
+    name: str
+    values: tuple[KnobValue, ...]
+    meaning: str
+    faulty: tuple[KnobValue, ...] = ()  # Wrong on purpose; the dispatcher never picks these.
+
+    def read(self, given: object) -> KnobValue:
+        """Takes the value or its text, as a command line gives it."""
+        for value in self.values:
+            if str(given) == str(value):
+                return value
+        choices = ", ".join(map(str, self.values))
+        raise WorkbenchError(f"{self.name}={given!r} is not one of {choices}")
+
+
+KNOBS = {
+    knob.name: knob
+    for knob in (
+        Knob("m0", (16, 32, 64, 128, 256), "query rows of a workgroup"),
+        Knob("n0", (32, 64, 128), "keys of one iteration"),
+        Knob("buffers", (1, 2), "copies of the K and V tiles in LDS"),
+        Knob("lds_plan", LDS_PLANS, "where Q, K and V lie in one buffer", FAULTY_LDS_PLANS),
+    )
+}
+
+
+def read_knobs(given: Mapping[str, object]) -> dict[str, KnobValue]:
+    """A knob that is None is left to the dispatcher."""
+    for name in given:
+        if name not in KNOBS:
+            raise WorkbenchError(f"unknown knob {name!r}; the knobs are {', '.join(KNOBS)}")
+    return {name: KNOBS[name].read(value) for name, value in given.items() if value is not None}
