@@ -44,7 +44,10 @@ def find_compiler(chosen: str | os.PathLike[str] | None = None) -> Compiler:
         return _search_for_compiler()
     path = shutil.which(chosen)
     if path is None:
-        raise WorkbenchError(f"the compiler {os.fspath(chosen)!r} is not an executable file")
+        raise WorkbenchError(
+            f"the compiler {os.fspath(chosen)!r} is not an executable file; "
+            "name another with compiler= or WORKBENCH_CLANG"
+        )
     return _examine(os.path.abspath(path))
 
 
@@ -78,7 +81,7 @@ def _clang_candidates() -> Iterator[str]:
 @functools.cache
 def _examine(path: str) -> Compiler:
     is_zig = Path(path).name == "zig"
-    clang = (path, "clang") if is_zig else (path,)
+    clang = (path, "clang", f"-resource-dir={Path(path).parent / 'lib'}") if is_zig else (path,)
     try:
         banner = subprocess.run(
             [*clang, "--version"], capture_output=True, text=True, errors="replace", timeout=60
@@ -93,7 +96,7 @@ def _examine(path: str) -> Compiler:
 
 
 def _find_linker(clang: Path, major: str) -> str:
-    beside = [folder / "ld.lld" for folder in (clang.resolve().parent, clang.parent)]
+    beside = [str(folder / "ld.lld") for folder in (clang.resolve().parent, clang.parent)]
     for place in (*beside, f"ld.lld-{major}", "ld.lld"):
         if linker := shutil.which(place):
             return linker

@@ -69,7 +69,7 @@ class Stages:
             self._assemble(listing, processor, [*own_lines, *naming, *symbols])
         else:
             listing = self._compile(copy, processor, [*naming, *options])
-            self._assemble(listing, processor, [])
+            self._assemble(listing, processor, ["-Wa,--no-warn"])
         return Build(self.link(), listing.read_text("utf-8", "replace"), self.log)
 
     def link(self) -> bytes:
@@ -114,7 +114,8 @@ class Stages:
             *("-o", self.unlinked),
         )
 
-    def _run(self, *command: str | Path) -> None:
+    def _run(self, *words: object) -> None:
+        command = list(map(str, words))
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         diagnostics = done.stderr.decode(errors="replace").replace(self._prefix, "")
         if done.returncode < 0:
