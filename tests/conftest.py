@@ -1,8 +1,12 @@
-"""Runs a seeded share of the cases marked `wide`, or all of them under --full."""
+"""The `wide` marker, of which a seeded share runs unless --full is given, and the backends."""
 
 import math
 import random
 from collections import defaultdict
+
+import pytest
+
+from workbench.backends.selection import matching_gpu
 
 DEFAULT_SHARE = 0.125
 
@@ -26,3 +30,9 @@ def pytest_collection_modifyitems(config, items):
         left_out.update(cases[math.ceil(share * len(cases)) :])
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(params=["emulator", "hip"] if matching_gpu("gfx950") else ["emulator"])
+def backend(request):
+    """Each backend that can run gfx950 code here."""
+    return request.param

@@ -16,6 +16,7 @@ from importlib import import_module
 from workbench.errors import WorkbenchError
 
 COMMANDS = {
+    "doctor": "say which tools were found, and how to get those that are missing",
     "study": "run a study and check that each step shows what it says",
 }
 FAILED = 1

@@ -1,0 +1,104 @@
+"""Say which tools were found, and give the command for each that is missing.
+
+Exits 0 if kernels can be compiled and run here, and 1 if not.
+"""
+
+import argparse
+import importlib.metadata
+import platform
+import sys
+import tempfile
+from collections.abc import Callable
+
+import numpy as np
+
+from workbench.backends.hip_runtime import inventory
+from workbench.cli import FAILED
+from workbench.errors import WorkbenchError
+from workbench.kernel import compile
+from workbench.toolchain.cache import cache_folder
+from workbench.toolchain.disassembler import find_disassembler
+from workbench.toolchain.discovery import find_compiler
+
+TRIAL_KERNEL = "__global__ void triple(int* x) { x[__builtin_amdgcn_workitem_id_x()] *= 3; }"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """There are no options."""
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    needed = {"python": _python, "clang": _clang, "libLLVM": _libllvm, "emulator": _emulator}
+    optional = {
+        "cache": _cache,
+        "GPU": _gpus,
+        "Triton": lambda: _package("triton", "'fmha-workbench[triton]'"),
+        "JupyterLab": lambda: _package("jupyterlab", "jupyterlab"),
+    }
+    works = [_report(part, examine, "MISSING") for part, examine in needed.items()]
+    for part, examine in optional.items():
+        _report(part, examine, "absent")
+    print("Ready." if all(works) else "Not ready: mend the first line marked MISSING.")
+    return 0 if all(works) else FAILED
+
+
+def _report(part: str, examine: Callable[[], str], failure: str) -> bool:
+    try:
+        state, detail = "ok", examine()
+    except WorkbenchError as error:
+        state, detail = failure, str(error)
+    print(f"{part:<11}{state:<8}{detail}")
+    return state == "ok"
+
+
+def _python() -> str:
+    return f"{platform.python_version()} at {sys.executable}"
+
+
+def _clang() -> str:
+    compiler = find_compiler()
+    version = compiler.version.partition(" (")[0]
+    return f"{version} at {compiler.clang[0]}, with {' '.join(compiler.linker)}"
+
+
+def _libllvm() -> str:
+    disassembler = find_disassembler()
+    return f"{'.'.join(map(str, disassembler.version))} at {disassembler.path}"
+
+
+def _emulator() -> str:
+    values = np.arange(64, dtype=np.int32)
+    try:
+        compile(TRIAL_KERNEL).launch(1, 64, [values], backend="emulator")
+    except ImportError as error:
+        raise WorkbenchError(f"{error}. In the checkout, run: pip install -e .") from None
+    if not np.array_equal(values, 3 * np.arange(64)):
+        raise WorkbenchError("a trial kernel gave wrong results")
+    return "a trial kernel compiles and runs"
+
+
+def _cache() -> str:
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
+            trial.write(b"trial")
+    except OSError as error:
+        raise WorkbenchError(
+            f"cannot write to {folder}: {error.strerror}. Run: export WORKBENCH_CACHE=FOLDER"
+        ) from None
+    return str(folder)
+
+
+def _gpus() -> str:
+    gpus, obstacle = inventory()
+    if not gpus:
+        raise WorkbenchError(f"{obstacle}. Launches use the emulator")
+    return ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus)
+
+
+def _package(name: str, requirement: str) -> str:
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        raise WorkbenchError(f"pip install {requirement}") from None
