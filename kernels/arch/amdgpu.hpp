@@ -25,12 +25,6 @@ WB_DEVICE u32 block_id(int axis) {
 }
 WB_DEVICE bool any_lane(bool condition) { return __builtin_amdgcn_ballot_w64(condition) != 0; }
 
-// Makes the compiler compute this very value, not a rearrangement of the sum that it is part of.
-WB_DEVICE u32 in_register(u32 x) {
-  asm("" : "+v"(x));
-  return x;
-}
-
 // Hides a value's origin, so that what is computed from it is not hoisted into registers.
 WB_DEVICE u32 opaque(u32 x) {
   asm volatile("" : "+v"(x));
@@ -115,15 +109,15 @@ WB_DEVICE u32 allocate_lds() {
   return (u32)(u64)(WB_LDS char*)bytes;
 }
 template <class T>
-WB_DEVICE WB_LDS T* lds_pointer(u32 address) {
-  return (WB_LDS T*)(u64)address;
+WB_DEVICE WB_LDS T* lds_pointer(LdsAddress address) {
+  return (WB_LDS T*)((WB_LDS char*)(u64)address.base + address.immediate);
 }
 template <int kDwords>
-WB_DEVICE Vector<u32, kDwords> lds_read(u32 address) {
+WB_DEVICE Vector<u32, kDwords> lds_read(LdsAddress address) {
   return *lds_pointer<Vector<u32, kDwords>>(address);
 }
 template <int kDwords>
-WB_DEVICE void lds_write(u32 address, Vector<u32, kDwords> x) {
+WB_DEVICE void lds_write(LdsAddress address, Vector<u32, kDwords> x) {
   *lds_pointer<Vector<u32, kDwords>>(address) = x;
 }
 

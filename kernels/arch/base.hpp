@@ -50,4 +50,12 @@ struct Position {
 };
 WB_CONSTEXPR Position operator+(Position a, Position b) { return {a.row + b.row, a.col + b.col}; }
 
+// A byte address in LDS. Keeping its constant part apart lets that become the instruction's
+// immediate offset; in a plain sum the compiler gives each address a register of its own.
+struct LdsAddress {
+  u32 base, immediate;
+  WB_CONSTEXPR LdsAddress(u32 base, u32 immediate = 0) : base(base), immediate(immediate) {}
+  WB_CONSTEXPR u32 sum() const { return base + immediate; }
+};
+
 }  // namespace wb

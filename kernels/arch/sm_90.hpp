@@ -45,7 +45,6 @@ WB_DEVICE bool any_lane(bool condition) {
                : "r"(u32(condition)));
   return lanes != 0;
 }
-WB_DEVICE u32 in_register(u32 x) { return x; }
 WB_DEVICE u32 opaque(u32 x) {
   asm volatile("" : "+r"(x));
   return x;
@@ -132,14 +131,14 @@ WB_DEVICE u32 allocate_lds() {
   return u32(address);
 }
 template <int kDwords>
-WB_DEVICE void lds_write(u32 address, Vector<u32, kDwords> x) {
+WB_DEVICE void lds_write(LdsAddress address, Vector<u32, kDwords> x) {
   static_assert(kDwords == 2 || kDwords == 4);
   if constexpr (kDwords == 4)
-    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(x[0]), "r"(x[1]),
-                 "r"(x[2]), "r"(x[3])
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address.sum()), "r"(x[0]),
+                 "r"(x[1]), "r"(x[2]), "r"(x[3])
                  : "memory");
   else
-    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(x[0]), "r"(x[1])
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address.sum()), "r"(x[0]), "r"(x[1])
                  : "memory");
 }
 
@@ -196,7 +195,7 @@ struct Mma {
     Operand x;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
-                 : "r"(address_of(Position{lane_id() % 16, lane_id() / 16 * 8}, {}))
+                 : "r"(address_of(Position{lane_id() % 16, lane_id() / 16 * 8}, {}).sum())
                  : "memory");
     return x;
   }

@@ -91,10 +91,10 @@ struct PadChunkLayout {
 // The address of lane + step, where step is a constant. Whole periods of it become the
 // instruction's immediate offset, so that a tile's accesses share a few address registers.
 template <class Layout>
-WB_DEVICE u32 lds_address(u32 lds, Position lane, Position step) {
+WB_DEVICE LdsAddress lds_address(u32 lds, Position lane, Position step) {
   const Position near = {step.row % Layout::kRowPeriod, step.col % Layout::kColPeriod};
   const Position far = {step.row - near.row, step.col - near.col};
-  return arch::in_register(lds + Layout::offset(lane + near)) + Layout::offset(far);
+  return {lds + Layout::offset(lane + near), Layout::offset(far)};
 }
 
 // Equal LDS slots that are used in turn.

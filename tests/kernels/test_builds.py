@@ -1,0 +1,68 @@
+"""What must hold of the compiled code, with no launch."""
+
+import subprocess
+
+import pytest
+
+from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.problem import Problem
+from workbench.fmha.tiles import HEAD_SIZES
+from workbench.toolchain.discovery import find_compiler, shipped_folder
+
+BUILDS = [("gfx950", name) for name in ("qr", "qr_async", "qr_async_trload")] + [("gfx1250", "qr")]
+
+
+def assert_lean(variant):
+    kernel = variant.compile()
+    texts = [instruction.text for instruction in kernel.code.instructions(kernel.info)]
+    assert kernel.log == ""
+    assert kernel.info.scratch_bytes == 0
+    # A buffer descriptor that ends up in vector registers makes each load a loop over lanes.
+    assert not any(text.startswith("v_cmp_eq_u64") for text in texts)
+
+
+@pytest.mark.parametrize(("d", "d_v"), HEAD_SIZES)
+@pytest.mark.parametrize(("target", "pipeline"), BUILDS)
+def test_default_kernels_use_no_scratch(target, pipeline, d, d_v):
+    assert_lean(dispatch(Problem(prec="bf16", d=d, d_v=d_v), target, pipeline))
+
+
+@pytest.mark.wide(share=0.04)
+@pytest.mark.parametrize("flags", ["", "-s=16", "-s=32", "-bias=e", "-vlayout=c -bias=a"])
+@pytest.mark.parametrize("prec", ["fp16", "bf16"])
+@pytest.mark.parametrize(("d", "d_v"), HEAD_SIZES)
+@pytest.mark.parametrize(("target", "pipeline"), BUILDS)
+def test_no_feature_needs_scratch(target, pipeline, d, d_v, prec, flags):
+    problem = Problem.from_flags(f"-prec={prec} -d={d} -d_v={d_v} {flags}")
+    assert_lean(dispatch(problem, target, pipeline))
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "present", "absent"),
+    [
+        ("qr", ["ds_write_b128", "ds_write_b64"], [" lds", "_tr_"]),
+        ("qr_async", [" lds", "ds_write_b64"], ["ds_write_b128", "_tr_"]),
+        ("qr_async_trload", [" lds", "ds_read_b64_tr_b16"], ["ds_write"]),
+    ],
+)
+def test_the_pipelines_move_data_differently(pipeline, present, absent):
+    kernel = dispatch(Problem(prec="bf16"), "gfx950", pipeline).compile()
+    text = "\n".join(kernel.isa["text"]).replace("ds_write2_b64", "ds_write_b64")
+    assert [word for word in present + absent if word in text] == present
+    names = {point.name for point in kernel.code.probe_points}
+    assert names >= {"k_ready", "v_ready", "scores", "p", "done"}
+
+
+@pytest.mark.parametrize("flags", ["-prec=bf16", "-d=20 -bias=e -p_drop=0.1"])
+def test_qr_compiles_for_sm_90_with_no_headers(flags):
+    variant = dispatch(Problem.from_flags(flags), "sm_90", "qr")
+    command = [
+        *find_compiler(None).clang,
+        *("-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-nostdinc"),
+        *("--cuda-gpu-arch=sm_90", "--cuda-feature=+ptx80", "-O3", "-std=c++20"),
+        *(f"-I{shipped_folder('kernels')}", "-S", "-", "-o", "-"),
+    ]
+    done = subprocess.run(command, input=variant.source, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "mma.sync.aligned.m16n8k16" in done.stdout
+    assert ".local" not in done.stdout
