@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import math
 import numbers
 import re
@@ -29,7 +30,8 @@ def split_flags(command: str | Iterable[str]) -> dict[str, str]:
     else:
         raise WorkbenchError(f"flags are text such as '-b=1 -s=512', not {command!r}")
     flags: dict[str, str] = {}
-    for word in words:
+    # A whole line in quotes arrives as one word.
+    for word in (part for whole in words for part in re.split(r"\s+(?=-\w+=)", whole.strip())):
         plain = word.translate(_DASHES)
         if match := _FLAG.fullmatch(plain):
             flags[match[1].lower()] = match[2]
@@ -86,3 +88,13 @@ def written(value: object) -> str:
     if isinstance(value, tuple):
         return ",".join(map(str, value))
     return str(int(value) if isinstance(value, bool) else value)
+
+
+def plain_value(text: str) -> int | str:
+    return int(text) if re.fullmatch(r"-?[0-9]{1,30}", text) else text
+
+
+def axis_values(text: str) -> list[int | str]:
+    """Values between commas; one that holds a comma stands in double quotes."""
+    cells = next(csv.reader([" ".join(text.split())], skipinitialspace=True), [])
+    return [plain_value(cell.strip()) for cell in cells if cell.strip()]

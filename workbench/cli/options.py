@@ -1,0 +1,47 @@
+"""Options that several subcommands share."""
+
+import argparse
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from workbench.errors import WorkbenchError
+
+
+def add_launch_options(parser: argparse.ArgumentParser) -> None:
+    toggle = argparse.BooleanOptionalAction
+    parser.add_argument("--backend", default="auto", help="auto, emulator, hip or cuda")
+    parser.add_argument("--check", action=toggle, help="look for races and hazards (default: on)")
+    parser.add_argument("--timing", action=toggle, help="model cycles (default: on)")
+    parser.add_argument("--device", help="the GPU to model time for, such as MI355X")
+    parser.add_argument(
+        "--sample",
+        type=_sample,
+        default="auto",
+        metavar="N",
+        help="run only N workgroups, or 'all' (default: all, unless emulating would take minutes)",
+    )
+
+
+def launch_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    options = {name: getattr(arguments, name) for name in ("backend", "check", "timing", "device")}
+    return options | {"sample": None if arguments.sample == "all" else arguments.sample}
+
+
+def assignments(option: str, words: Iterable[str]) -> dict[str, str]:
+    """NAME=VALUE words as a dictionary."""
+    values = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise WorkbenchError(f"{option} takes NAME=VALUE, not {word!r}")
+        values[name] = value
+    return values
+
+
+def _sample(text: str) -> int | str:
+    if text in ("all", "auto"):
+        return text
+    if not re.fullmatch(r"0*[1-9][0-9]*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a positive number nor 'all'")
+    return int(text)

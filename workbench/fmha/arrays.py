@@ -1,0 +1,129 @@
+"""Attention on the user's own arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.errors import Unsupported, WorkbenchError
+from workbench.fmha import flags
+from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.inputs import Array, Tensors, element_types, unwritten_outputs
+from workbench.fmha.problem import Problem
+from workbench.fmha.runs import launch_variant
+
+_PRECISIONS = {
+    np.dtype(np.float16): "fp16",
+    np.dtype(ml_dtypes.bfloat16): "bf16",
+    np.dtype(ml_dtypes.float8_e4m3fn): "fp8bf16",
+    np.dtype(ml_dtypes.float8_e4m3fnuz): "fp8bf16",
+}
+
+
+def attention(
+    q: ArrayLike,
+    k: ArrayLike,
+    v: ArrayLike,
+    mask: str | int | None = None,
+    scale: float | None = None,
+    bias: ArrayLike | None = None,
+    return_lse: bool = False,
+    *,
+    alibi_slopes: ArrayLike | None = None,
+    sink_logits: ArrayLike | None = None,
+    target: str = "gfx950",
+    pipeline: str | None = None,
+    backend: str = "auto",
+) -> Array | tuple[Array, Array]:
+    """softmax(scale * q @ k.T + bias) @ v on [batch, head, row, column] arrays, by a real kernel.
+
+    `bias` broadcasts to [b, h, s, s_k], `alibi_slopes` to [b, h] and `sink_logits` to [h].
+    Nothing is probed or validated. With `return_lse`, also gives the float32 log-sum-exp.
+    """
+    q, k, v = _operand("q", q), _operand("k", k), _operand("v", v)
+    prec = _precision(q, k, v, target)
+    _check_shapes(q, k, v)
+    (b, h, s, d), (_, h_k, s_k, d_v) = q.shape, v.shape
+    if bias is not None and alibi_slopes is not None:
+        raise Unsupported("bias together with alibi_slopes; add the ALiBi term to the bias")
+    if scale is not None and flags.real("scale", scale) == 0:
+        q, scale = np.zeros_like(q), 1.0  # To CK's flag, 0 means the default.
+    problem = Problem(
+        **{"prec": prec, "b": b, "h": h, "h_k": h_k, "s": s, "s_k": s_k, "d": d, "d_v": d_v},
+        mask=mask,
+        scale_s=scale or 0,
+        bias="e:2" if bias is not None else "n" if alibi_slopes is None else "a:1",
+        lse=bool(return_lse),
+        init_sink=sink_logits is not None,
+    )
+    variant = dispatch(problem, target, pipeline, {})
+    o, lse = unwritten_outputs(problem, element_types(prec, target)[1])
+    tensors = Tensors(
+        *(q, k, v, o, lse),
+        bias=_spread("bias", bias, (b, h, s, s_k), q.dtype if q.itemsize == 2 else None),
+        slopes=_spread("alibi_slopes", alibi_slopes, (b, h)),
+        sink_logits=_spread("sink_logits", sink_logits, (h,)),
+    )
+    options: dict[str, Any] = {"backend": backend, "check": False, "timing": False}
+    launch_variant(problem, variant, variant.compile(), tensors, **options)
+    return o if lse is None else (o, lse)
+
+
+def _as_array(name: str, value: ArrayLike) -> Array:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise WorkbenchError(f"{name} is not an array that NumPy can read: {error}") from None
+
+
+def _operand(name: str, value: ArrayLike) -> Array:
+    array = _as_array(name, value)
+    if array.ndim != 4:
+        raise WorkbenchError(f"{name} has shape {array.shape}; it must be [b, h, s, d]")
+    return array
+
+
+def _precision(q: Array, k: Array, v: Array, target: str) -> str:
+    if not q.dtype == k.dtype == v.dtype:
+        raise WorkbenchError(f"q, k and v must share a type, not {q.dtype}, {k.dtype}, {v.dtype}")
+    if q.dtype not in _PRECISIONS:
+        raise Unsupported(f"no kernel takes {q.dtype}; convert to float16 or ml_dtypes.bfloat16")
+    native = element_types(_PRECISIONS[q.dtype], target)[0]
+    if q.dtype != native:
+        raise Unsupported(f"{target} reads 8-bit floats as {native}, not as {q.dtype}")
+    return _PRECISIONS[q.dtype]
+
+
+def _check_shapes(q: Array, k: Array, v: Array) -> None:
+    rules = {
+        "the same batch size": q.shape[0] == k.shape[0] == v.shape[0],
+        "the same head size in q and k": q.shape[3] == k.shape[3],
+        "the same heads and keys in k and v": k.shape[1:3] == v.shape[1:3],
+    }
+    for rule, holds in rules.items():
+        if not holds:
+            raise WorkbenchError(f"q {q.shape}, k {k.shape} and v {v.shape} need {rule}")
+
+
+def _spread(
+    name: str, value: ArrayLike | None, shape: tuple[int, ...], keep: np.dtype[Any] | None = None
+) -> Array | None:
+    """Broadcast to `shape` with a dense last axis: as float32, unless it has the type `keep`."""
+    if value is None:
+        return None
+    array = _as_array(name, value)
+    if array.dtype.kind not in "fiu" and array.dtype not in _PRECISIONS:
+        raise WorkbenchError(f"{name} must hold real numbers to add, not {array.dtype}")
+    try:
+        spread = np.broadcast_to(array, shape)
+    except ValueError:
+        raise WorkbenchError(
+            f"{name} of shape {array.shape} does not broadcast to {shape}"
+        ) from None
+    distinct = spread[tuple(slice(None if step else 1) for step in spread.strides[:-1])]
+    dtype = keep if keep is not None and array.dtype == keep else np.float32
+    with np.errstate(over="ignore"):
+        return np.broadcast_to(np.ascontiguousarray(distinct, dtype), shape)

@@ -1,0 +1,253 @@
+"""From a problem to a validated run: dispatch, compile, launch, compare."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from workbench.backends.selection import uses_emulator
+from workbench.errors import NotCollected
+from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.inputs import Array, Tensors, make_tensors
+from workbench.fmha.problem import Problem, as_problem
+from workbench.fmha.reference import Rows, all_rows
+from workbench.fmha.result_line import describe
+from workbench.fmha.validation import Validation, validate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench.fmha.variant import Variant
+    from workbench.kernel import Kernel
+    from workbench.launch import Launch
+
+_MOST_FLOP_RUN_WHOLE = 200 * 10**9
+_FLOP_OF_A_SAMPLE = 16 * 10**9
+_SMALLEST_SAMPLE = 8
+_SPOT_CHECKED_HEADS = 4
+_SPOT_CHECKED_ROWS = 32
+
+
+class Timing(NamedTuple):
+    ms: float
+    tflops: float
+    gb_per_s: float
+    origin: str  # "measured" or "modelled"
+    device: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run:
+    """One variant run on one problem. `launch` is None where there was no query row to compute."""
+
+    problem: Problem
+    variant: Variant
+    kernel: Kernel
+    tensors: Tensors
+    launch: Launch | None
+    validation: Validation
+    device: str | None = None
+
+    @property
+    def valid(self) -> bool:
+        """Whether every output that was checked is right; findings are in `launch.findings`."""
+        return self.validation.valid
+
+    @property
+    def status(self) -> str:
+        return "valid" if self.valid else "invalid"
+
+    @property
+    def sampled(self) -> bool:
+        """Whether only some rows were checked."""
+        return self.validation.sampled
+
+    @property
+    def output(self) -> Array:
+        """O as [batch, head, row, column]; NaN in padding and in rows that were not run."""
+        return self.tensors.o
+
+    @property
+    def lse(self) -> Array:
+        if self.tensors.lse is None:
+            raise NotCollected("this run stored no LSE; ask for it with lse=1")
+        return self.tensors.lse
+
+    @property
+    def finding_count(self) -> int | None:
+        """None where the launch was not checked."""
+        try:
+            return 0 if self.launch is None else len(self.launch.findings)
+        except NotCollected:
+            return None
+
+    @cached_property
+    def timing(self) -> Timing | None:
+        """Measured on a GPU, else modelled; None where the launch has neither."""
+        if self.launch is None:
+            return None
+        if self.launch.backend == "emulator":
+            return None
+        seconds, origin, device = (
+            statistics.fmean(self.launch.seconds),
+            "measured",
+            self.launch.device,
+        )
+        tflops, rate = (
+            self.problem.flop / seconds / 1e12,
+            self.problem.traffic_bytes / seconds / 1e9,
+        )
+        return Timing(seconds * 1e3, tflops, rate, origin, device)
+
+    @property
+    def line(self) -> str:
+        """The result line of CK's example."""
+        parts = [describe(self.problem)]
+        if self.problem.kname:
+            parts.append(self.variant.name)
+        if time := self.timing:
+            mark = f" (modelled for {time.device})" if time.origin == "modelled" else ""
+            parts.append(f"{time.ms:.3f} ms, {time.tflops:.2f} TFlops")
+            parts.append(f"{time.gb_per_s:.2f} GB/s{mark}")
+        else:
+            parts.append("n/a ms, n/a TFlops, n/a GB/s")
+        verdict = "n" if not self.valid else "sampled" if self.sampled else "y"
+        return ", ".join([*parts, f"valid:{verdict}"])
+
+    def figures(self) -> dict[str, Any]:
+        """What `summary` holds, as plain values: None for whatever was not collected."""
+        info, launch, time = self.kernel.info, self.launch, self.timing
+        return {
+            "status": self.status,
+            "sampled": self.sampled,
+            "kernel": self.variant.name,
+            "pipeline": self.variant.pipeline,
+            "target": self.kernel.code.target.name,
+            "backend": launch.backend if launch else None,
+            "max_error": self.validation.max_error,
+            "error_ratio": self.validation.error_ratio,
+            "wrong_share": self.validation.wrong_share,
+            "findings": self.finding_count,
+            "vgprs": info.vgprs,
+            "sgprs": info.sgprs,
+            "scratch_bytes": info.scratch_bytes,
+            "lds_bytes": info.lds_bytes + (launch.request.lds if launch else 0),
+            "ms": time.ms if time else None,
+            "tflops": time.tflops if time else None,
+            "gb_per_s": time.gb_per_s if time else None,
+            "time_origin": time.origin if time else None,
+            "device": time.device if time else None,
+        }
+
+    def summary(self) -> pd.Series[Any]:
+        import pandas as pd
+
+        return pd.Series(self.figures(), dtype=object, name=self.problem.to_flags(reporting=False))
+
+    def __repr__(self) -> str:
+        return self.line if self.valid else f"{self.line}\n{self.validation}"
+
+    def _repr_html_(self) -> str:
+        return str(import_module("workbench.views.display").run_html(self))
+
+
+def run(
+    problem: Problem | str,
+    target: str = "gfx950",
+    pipeline: str | None = None,
+    *,
+    backend: str = "auto",
+    check: bool | None = None,
+    timing: bool | None = None,
+    sample: int | Literal["auto"] | None = None,
+    schedule: str | int = "early",
+    device: str | None = None,
+    **knobs: Any,
+) -> Run:
+    """Runs the variant that the dispatcher picks on seeded inputs, and validates its output.
+
+    `sample="auto"` samples only where emulating the whole grid would take minutes. `device` names
+    the GPU that time is modelled for. Other keywords are the pipeline's knobs.
+    """
+    problem = as_problem(problem)
+    variant = dispatch(problem, target, pipeline, knobs)
+    tensors = make_tensors(problem, target)
+    options: dict[str, Any] = {
+        "backend": backend,
+        "check": check,
+        "timing": timing,
+        "schedule": schedule,
+    }
+    return run_variant(problem, variant, tensors, sample=sample, device=device, **options)
+
+
+def run_variant(
+    problem: Problem,
+    variant: Variant,
+    tensors: Tensors,
+    *,
+    kernel: Kernel | None = None,
+    device: str | None = None,
+    **options: Any,
+) -> Run:
+    """`run` with the choices already made. `kernel` stands in for the variant's own build."""
+    kernel = kernel or variant.compile()
+    repeats = {"warmup": problem.warmup, "repeat": problem.repeat}
+    launch = launch_variant(problem, variant, kernel, tensors, **repeats, **options)
+    rows: list[Rows] | None = None
+    if launch is not None and launch.request.sample is not None:
+        rows = [part for group in launch.workgroups for part in variant.rows(problem, group)]
+    elif not problem.v:
+        rows = _spot_rows(problem)
+    validation = validate(problem, tensors, rows)
+    if validation.sampled and not validation.checked:
+        raise NotCollected("the sampled workgroups wrote no row; raise `sample`")
+    return Run(problem, variant, kernel, tensors, launch, validation, device)
+
+
+def launch_variant(
+    problem: Problem, variant: Variant, kernel: Kernel, tensors: Tensors, **options: Any
+) -> Launch | None:
+    binding = variant.bind(problem, tensors)
+    if 0 in binding.grid:
+        return None
+    if options.get("sample") == "auto":
+        emulated = is_emulated(variant.target, options)
+        options["sample"] = _affordable_sample(problem, binding.grid) if emulated else None
+    return kernel.launch(binding.grid, binding.block, binding.args, binding.lds, **options)
+
+
+def is_emulated(target: str, options: Mapping[str, Any]) -> bool:
+    """Whether a launch with these options would run on the emulator."""
+    forced = (
+        options.get("check") or options.get("timing") or options.get("schedule", "early") != "early"
+    )
+    sampled = options.get("sample") not in (None, "auto")
+    return uses_emulator(options.get("backend", "auto"), target, bool(forced or sampled))
+
+
+def slow_to_emulate(problem: Problem) -> bool:
+    return problem.flop > _MOST_FLOP_RUN_WHOLE
+
+
+def _affordable_sample(problem: Problem, grid: Sequence[int]) -> int | None:
+    if not slow_to_emulate(problem):
+        return None
+    return max(_SMALLEST_SAMPLE, _FLOP_OF_A_SAMPLE * math.prod(grid) // problem.flop)
+
+
+def _spot_rows(problem: Problem) -> list[Rows]:
+    """-v=0 skips the full reference. A few rows cost nothing, and no run goes unchecked."""
+    heads = [part for part in all_rows(problem) if part[2]]
+    step = max(1, (len(heads) - 1) // (_SPOT_CHECKED_HEADS - 1))
+    return [
+        (sequence, head, part)
+        for sequence, head, rows in heads[::step]
+        for part in (rows[:_SPOT_CHECKED_ROWS], rows[_SPOT_CHECKED_ROWS:][-_SPOT_CHECKED_ROWS:])
+        if part
+    ]

@@ -1,0 +1,35 @@
+"""Results as the last line of a notebook cell."""
+
+import pandas as pd
+
+from workbench.fmha.runs import Run
+from workbench.views import markup
+
+_VERDICTS = {"y": "Valid.", "sampled": "Valid where checked.", "n": "Invalid."}
+
+
+def run_html(run: Run) -> str:
+    lead = _VERDICTS[run.line.rpartition(":")[2]]
+    findings = run.finding_count
+    hazards = {None: "Hazards were not checked.", 0: "No finding."}.get(findings, "")
+    words = f"{str(run.validation)[0].upper()}{str(run.validation)[1:]}. {hazards}"
+    parts = [markup.verdict(run.valid and not findings, lead, words), markup.code(run.line)]
+    parts.append(markup.table(_key_figures(run)))
+    if run.launch is not None and findings:
+        parts.append(markup.table(run.launch.findings, "Findings", rows=8))
+    return "".join(parts)
+
+
+def _key_figures(run: Run) -> pd.DataFrame:
+    figures = run.figures()
+    names = {
+        "backend": "backend",
+        "error_ratio": "worst error / tolerance",
+        "vgprs": "VGPRs",
+        "scratch_bytes": "scratch bytes",
+        "lds_bytes": "LDS bytes",
+        "lds_conflict_cycles": "bank conflict cycles",
+        "cycles": "cycles (modelled)",
+    }
+    known = {label: figures[name] for name, label in names.items() if figures.get(name) is not None}
+    return pd.DataFrame([known])
