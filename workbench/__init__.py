@@ -14,6 +14,13 @@ _PUBLIC = {
     "compile": "kernel",
     "load": "kernel",
     "Problem": "fmha.problem",
+    "Run": "fmha.runs",
+    "run": "fmha.runs",
+    "attention": "fmha.arrays",
+    "sweep": "sweeps.runner",
+    "compare": "store.comparison",
+    "load_results": "store.results",
+    "save_results": "store.results",
     "study": "studies",
     "from_triton": "triton_kernel",
 }

@@ -16,8 +16,12 @@ from importlib import import_module
 from workbench.errors import WorkbenchError
 
 COMMANDS = {
-    "doctor": "say which tools were found, and how to get those that are missing",
+    "run": "run one problem, given as CK's flags, and print CK's result line",
+    "sweep": "run many shapes, targets, pipelines and knobs into one table",
+    "compare": "list the regressions between two saved sweeps",
     "study": "run a study and check that each step shows what it says",
+    "lab": "copy the notebooks out and open them in JupyterLab",
+    "doctor": "say which tools were found, and how to get those that are missing",
 }
 FAILED = 1
 COULD_NOT_TELL = 2

@@ -70,7 +70,7 @@ class Picture(anywidget.AnyWidget):  # type: ignore[misc]
 
 
 class Panel(ipywidgets.VBox):  # type: ignore[misc]
-    """Controls above a body that `refresh` redraws.
+    """Controls (or a list of them for each line) above a body that `refresh` redraws.
 
     ipywidgets hides an exception raised in a callback, so a panel shows it in `message`, and hides
     the body: it would still be the answer to the previous question.
@@ -81,10 +81,11 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, controls: Iterable[Any], body: Iterable[Any]) -> None:
         self.message = ipywidgets.HTML().add_class("wb-message")
         self.body = ipywidgets.VBox(list(body))
-        bar = ipywidgets.Box(
-            list(controls), layout={"flex_flow": "row wrap", "grid_gap": "2px 14px"}
-        )
-        super().__init__([bar, self.message, self.body])
+        controls = list(controls)
+        lines = controls if all(isinstance(line, list) for line in controls) else [controls]
+        flow = {"flex_flow": "row wrap", "grid_gap": "2px 14px"}
+        bars = [ipywidgets.Box(line, layout=flow) for line in lines]
+        super().__init__([*bars, self.message, self.body])
         self.add_class(f"wb-{type(self).__name__}")
 
     def refresh(self) -> None:
@@ -138,3 +139,9 @@ def button(description: str, action: Callable[[], object], **options: Any) -> An
     made = ipywidgets.Button(description=description, layout={"width": "auto"}, **options)
     made.on_click(lambda _: action())
     return made
+
+
+def entry(description: str, value: str, width: str) -> Any:
+    """A text box that reports on Enter, or when it loses the focus."""
+    look = {"style": {"description_width": "initial"}, "layout": {"width": width}}
+    return ipywidgets.Text(value, description=description, continuous_update=False, **look)

@@ -1,0 +1,97 @@
+"""Runs shapes by targets, pipelines and knobs, and prints a row for each point.
+
+    workbench sweep shapes.csv --pipeline qr,qr_async --store results.parquet
+    workbench sweep -b=1 -h=2 -mask=t --axis s=256,512,1024 --axis prec=fp16,bf16
+
+CK's flags given beside files apply to every shape in them. Exits 1 if a point is invalid or has
+a finding, else 2 if one ended in an error or none could run, else 0.
+"""
+
+import argparse
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import pandas as pd
+
+from workbench.atomic import write_atomically
+from workbench.cli import COULD_NOT_TELL, FAILED
+from workbench.cli.options import add_launch_options, assignments, launch_options
+from workbench.errors import WorkbenchError
+from workbench.fmha.flags import axis_values, split_flags
+from workbench.fmha.problem import Problem
+from workbench.store.columns import brief
+from workbench.store.results import csv_text
+from workbench.studies.framework import number_text
+from workbench.sweeps.runner import sweep
+from workbench.sweeps.shapes import as_problems
+from workbench.sweeps.workers import dask_client
+
+TAKES_CK_FLAGS = True
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="*", help="CSV files of shapes, or files of CK command lines"
+    )
+    for name in ("target", "pipeline", "schedule"):
+        parser.add_argument(f"--{name}", action="append", metavar="A,B,...")
+    parser.add_argument(
+        "--axis",
+        "--knob",
+        action="append",
+        default=[],
+        metavar="NAME=A,B,...",
+        help="a knob or a flag; double-quote a value with commas: 'mask=t,\"t:64,0\"'",
+    )
+    add_launch_options(parser)
+    parser.add_argument("--store", "-o", metavar="FILE", help="save to Parquet, and resume from it")
+    parser.add_argument("--csv", metavar="FILE", help="also write the table as CSV")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, help="local processes (default: one a core)")
+    where.add_argument("--dask", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    axes = _axes(arguments)
+    flags = split_flags(arguments.flags)
+    if not (arguments.files or flags):
+        raise WorkbenchError("give a file of shapes, or CK's flags such as -b=1 -s=512")
+    problems = as_problems(arguments.files) if arguments.files else [Problem(**flags)]
+    if arguments.files:
+        axes = flags | axes
+    with dask_client(arguments.dask) if arguments.dask else nullcontext() as executor:
+        table = sweep(
+            problems, executor=executor, workers=arguments.workers, store=arguments.store, **axes
+        )
+    _print(table)
+    if arguments.csv:
+        write_atomically(arguments.csv, csv_text(table).encode())
+    statuses = set(table["status"])
+    if "invalid" in statuses or table["findings"].sum():
+        return FAILED
+    return COULD_NOT_TELL if "error" in statuses or "valid" not in statuses else 0
+
+
+def _axes(arguments: argparse.Namespace) -> dict[str, Any]:
+    texts = assignments("--axis", arguments.axis)
+    for name in ("target", "pipeline", "schedule"):
+        if values := getattr(arguments, name):
+            texts[name] = ",".join(values)
+    if taken := texts.keys() & {"executor", "workers", "store", "progress", "problems"}:
+        raise WorkbenchError(f"{taken.pop()} cannot be an axis")
+    return launch_options(arguments) | {name: axis_values(text) for name, text in texts.items()}
+
+
+def _print(table: pd.DataFrame) -> None:
+    shown = brief(table).drop(columns="reason", errors="ignore").astype(object)
+    print(shown.map(_cell).to_string())
+    for index, reason in table["reason"].items():
+        if reason:
+            print(f"{index}: {reason}")
+    counts = ", ".join(f"{n} {status}" for status, n in table["status"].value_counts().items())
+    print(f"{len(table)} points: {counts}; {table.attrs['reused']} reused", file=sys.stderr)
+
+
+def _cell(value: Any) -> str:
+    return "-" if pd.isna(value) else number_text(value) if isinstance(value, float) else str(value)

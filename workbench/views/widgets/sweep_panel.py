@@ -1,0 +1,148 @@
+"""Runs a sweep in the background and plots it as it fills in."""
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import ipywidgets
+import pandas as pd
+
+from workbench.errors import WorkbenchError
+from workbench.fmha.dispatcher import KNOBS, PIPELINES
+from workbench.fmha.flags import axis_values
+from workbench.store.columns import brief, tidy
+from workbench.store.results import save_results
+from workbench.sweeps.points import expand
+from workbench.sweeps.runner import Sweep
+from workbench.sweeps.shapes import as_problems
+from workbench.targets import TARGETS
+from workbench.views import markup
+from workbench.views.sweeps import MEASURES, sweep_plot
+from workbench.views.widgets.panel import Panel, Picture, button, choice, entry
+
+_FLAG_AXES = ("s", "s_k", "b", "h", "h_k", "d", "prec", "mask", "bias")
+_REDRAW_SECONDS = 0.4
+
+
+class SweepPanel(Panel):
+    """`table` holds the rows so far. `problem` may also be the path of a file of shapes."""
+
+    purpose = "Sweep panel"
+
+    def __init__(
+        self,
+        problem: str = "-prec=bf16 -b=1 -h=2 -d=128 -mask=t",
+        axis: str = "s",
+        values: str = "128,256,512",
+        pipelines: Sequence[str] = (),
+        executor: Any = None,
+        store: str | os.PathLike[str] | None = None,
+    ) -> None:
+        axes = list(dict.fromkeys([*_FLAG_AXES, *KNOBS, "schedule", axis]))
+        self.problem = entry("Problem", problem, "60em")
+        self.axis, self.values = choice("Across", axes, axis), entry("Values", values, "18em")
+        self.second = choice("And", ["nothing", *axes])
+        self.second_values = entry("Its values", "", "18em")
+        self.pipelines = _several("Pipelines", list(PIPELINES), pipelines)
+        self.targets = _several("Targets", list(TARGETS), ["gfx950"])
+        self.measure = choice("Plot", [(label, name) for name, label in MEASURES.items()])
+        self.run = button("Run", lambda: self.attempt(self._start), button_style="primary")
+        self.cancel = button("Cancel", self._cancel, disabled=True)
+        self.progress = ipywidgets.IntProgress(0, 0, 1, layout={"width": "12em"})
+        self.status = ipywidgets.HTML().add_class("wb-status")
+        self.path = entry("File", "sweep.csv", "16em")
+        self.export = button("Export", lambda: self.attempt(self._export), disabled=True)
+        self.picture, self.rows = Picture(), ipywidgets.HTML()
+        self._executor, self._store = executor, store
+        self._job: Sweep | None = None
+        self._thread: threading.Thread | None = None
+        self._across = axis
+        self._drawing = threading.Lock()
+        lines = [
+            [self.problem],
+            [self.axis, self.values, self.second, self.second_values],
+            [self.pipelines, self.targets, self.measure],
+            [self.run, self.cancel, self.progress, self.path, self.export, self.status],
+        ]
+        super().__init__(lines, [self.picture, self.rows])
+        self.watch(self.measure)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self._job.table() if self._job else tidy([])
+
+    def wait(self) -> pd.DataFrame:
+        """Blocks until the sweep has ended."""
+        if self._thread:
+            self._thread.join()
+        return self.table
+
+    def refresh(self) -> None:
+        with self._drawing:
+            table = self.table
+            self.export.disabled = table.empty
+            across = self._across if self._across in table else None
+            self.picture.show(
+                None if table.empty else sweep_plot(table, across, self.measure.value)
+            )
+            self.rows.value = "" if table.empty else markup.table(brief(table))
+
+    def _start(self) -> None:
+        if self._thread and self._thread.is_alive():
+            return
+        axes = {"target": self.targets.value, "pipeline": self.pipelines.value or None}
+        axes[self.axis.value] = axis_values(self.values.value)
+        if self.second.value == self.axis.value:
+            raise WorkbenchError(f"both axes are {self.axis.value}")
+        if self.second.value != "nothing":
+            axes[self.second.value] = axis_values(self.second_values.value)
+        points = expand(as_problems(self.problem.value), axes)
+        self._job = job = Sweep(points, self._executor, store=self._store)
+        self._across, self.progress.value, self.progress.max = self.axis.value, 0, len(points)
+        self.run.disabled, self.cancel.disabled = True, False
+        self._report("Running")
+        self.refresh()
+        self._thread = threading.Thread(target=self.attempt, args=[lambda: self._follow(job)])
+        self._thread.daemon = True
+        self._thread.start()
+
+    def _follow(self, job: Sweep) -> None:
+        due, ending = 0.0, "Stopped"
+        try:
+            with closing(job.rows()) as rows:
+                for _ in rows:
+                    self.progress.value += 1
+                    self._report("Running")
+                    if time.monotonic() >= due:
+                        self.refresh()
+                        due = time.monotonic() + _REDRAW_SECONDS
+            self.refresh()
+            ending = "Done" if self.progress.value == len(job.points) else "Cancelled"
+        finally:
+            self.run.disabled, self.cancel.disabled = False, True
+            self._report(ending)
+
+    def _cancel(self) -> None:
+        if self._job:
+            self._job.cancel()
+
+    def _export(self) -> None:
+        if os.path.exists(os.path.expanduser(self.path.value)):
+            raise WorkbenchError(f"{self.path.value} exists; choose another name")
+        table = self.table
+        save_results(table, self.path.value)
+        self.status.value = markup.text(f"Wrote {len(table)} rows to {self.path.value}")
+
+    def _report(self, state: str) -> None:
+        self.status.value = f"{state}: {self.progress.value} of {self.progress.max} points"
+
+
+def _several(description: str, options: list[str], chosen: Sequence[str]) -> Any:
+    look = {"style": {"description_width": "initial"}, "layout": {"width": "max-content"}}
+    rows = min(len(options), 5)
+    return ipywidgets.SelectMultiple(
+        description=description, options=options, value=tuple(chosen), rows=rows, **look
+    )
