@@ -35,3 +35,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(_PUBLIC)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext workbench` adds the `%%hip` cell magic."""
+    import_module("workbench.magic").register(shell)

@@ -16,7 +16,7 @@ from workbench.toolchain.compiler import build
 from workbench.toolchain.containers import code_objects, is_binary
 from workbench.toolchain.files import decode_text, normalize_text, read_bytes
 from workbench.toolchain.names import choose_kernel
-from workbench.toolchain.stages import Source
+from workbench.toolchain.stages import Build, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,6 +140,11 @@ def load(
     return next(kernel for kernel in kernels if kernel.name == chosen)
 
 
+def kernels_of(built: Build) -> list[Kernel]:
+    code = CodeObject(built.code)
+    return [Kernel(code, name, built.assembly, built.log) for name in code.kernels]
+
+
 def load_all(source: str | os.PathLike[str] | bytes, target: str | None = None) -> list[Kernel]:
     """Every kernel in anything that `load` reads."""
     if isinstance(source, (bytes, bytearray, memoryview)):
@@ -149,7 +154,5 @@ def load_all(source: str | os.PathLike[str] | bytes, target: str | None = None) 
     if not is_binary(data):
         text = Source(decode_text(data), path)
         if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
-            built = build(text, target)
-            code = CodeObject(built.code)
-            return [Kernel(code, name, built.assembly, built.log) for name in code.kernels]
+            return kernels_of(build(text, target))
     return [Kernel(code, name) for code in code_objects(data, target) for name in code.kernels]

@@ -4,10 +4,8 @@ An entry is one file, renamed into place, that starts with the digest of the res
 is a miss, and a cache that cannot be written only costs time.
 """
 
-import contextlib
 import hashlib
 import os
-import tempfile
 import warnings
 import zlib
 from pathlib import Path
@@ -15,6 +13,9 @@ from typing import Any
 
 import msgpack
 import platformdirs
+
+from workbench.atomic import write_atomically
+from workbench.errors import WorkbenchError
 
 DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -40,24 +41,13 @@ def read(kind: str, key: str) -> Any:
 
 
 def write(kind: str, key: str, value: object) -> None:
-    folder = cache_folder() / kind
     body = zlib.compress(msgpack.packb(value, unicode_errors="surrogateescape"), level=1)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        handle, partial = tempfile.mkstemp(dir=folder, suffix=".partial")
-        try:
-            with open(handle, "wb") as file:
-                file.write(_digest(key, body) + body)
-            os.replace(partial, folder / key)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(partial)
-    except OSError as error:
-        warnings.warn(
-            f"cannot write to the cache {cache_folder()}: {error.strerror}. "
-            "Set WORKBENCH_CACHE to another folder",
-            stacklevel=1,
-        )
+        write_atomically(cache_folder() / kind / key, _digest(key, body) + body)
+    except WorkbenchError as error:
+        cause = str(error).rpartition(": ")[2]
+        advice = "set WORKBENCH_CACHE to another folder"
+        warnings.warn(f"cannot write to {cache_folder()}: {cause}; {advice}", stacklevel=1)
 
 
 def _digest(key: str, body: bytes) -> bytes:

@@ -8,6 +8,8 @@ import pycxxfilt
 from workbench.errors import WorkbenchError
 
 MOST_LISTED = 20
+# Profilers name a kernel after its descriptor, whose symbol ends in .kd.
+DECORATION = re.compile(r"^void |\(anonymous namespace\)::|( \[clone \.kd\]| ?\(\.kd\)|\.kd)$")
 
 
 def demangle(symbol: str) -> str:
@@ -17,16 +19,17 @@ def demangle(symbol: str) -> str:
         return symbol
 
 
-def is_name_of(name: str, symbol: str) -> bool:
-    """True for the symbol, the C++ signature, and that without parameters, template or scope."""
+def spellings(symbol: str) -> list[str]:
+    """The symbol, its C++ signature, and that without parameters, template arguments and scope."""
     signature = demangle(symbol).removeprefix("void ").replace("(anonymous namespace)::", "")
     instance = re.sub(r"\((?:[^()]|\([^()]*\))*\)$", "", signature)
     template = instance.partition("<")[0]
-    spellings = (symbol, signature, instance, template, template.rpartition("::")[2])
-    wanted = re.sub(
-        r"^void |\(anonymous namespace\)::| \[clone \.kd\]$| ?\(\.kd\)$|\.kd$", "", name
-    )
-    return wanted.replace(" ", "") in (spelling.replace(" ", "") for spelling in spellings)
+    return [symbol, signature, instance, template, template.rpartition("::")[2]]
+
+
+def is_name_of(name: str, symbol: str) -> bool:
+    wanted = DECORATION.sub("", name).replace(" ", "")
+    return any(wanted == spelling.replace(" ", "") for spelling in spellings(symbol))
 
 
 def choose_kernel(name: str | None, symbols: Collection[str]) -> str:
