@@ -1,0 +1,1 @@
+"""The instruction-level emulator: a decoder in Python over a core in C++."""

@@ -1,0 +1,223 @@
+// Runs a grid, or replays one workgroup, and hands back what was collected.
+#include <algorithm>
+
+#include "bindings/bindings.hpp"
+#include "grid.hpp"
+
+namespace emulator {
+namespace {
+
+constexpr const char* kHazards[] = {"no_barrier",       "in_flight_at_barrier", "in_flight_in_wave",
+                                    "register_pending", "out_of_bounds",        "uninitialized",
+                                    "barrier_mismatch"};
+
+template <class T>
+nb::bytes as_bytes(const std::vector<T>& values) {
+  return nb::bytes(values.data(), values.size() * sizeof(T));
+}
+
+// The caller keeps the regions' arrays alive.
+Dispatch read_dispatch(const Program& program, const nb::dict& fields) {
+  Dispatch dispatch{&program};
+  for (nb::handle region : fields["regions"])
+    dispatch.memory.regions.push_back({nb::cast<std::string>(region[0]),
+                                       reinterpret_cast<u8*>(nb::cast<uintptr_t>(region[1])),
+                                       nb::cast<u64>(region[2]), nb::cast<bool>(region[3])});
+  take(fields, "code_base", dispatch.code_base);
+  take(fields, "entry", dispatch.entry);
+  take(fields, "grid", dispatch.grid);
+  take(fields, "block", dispatch.block);
+  take(fields, "lds_declared", dispatch.lds_declared);
+  take(fields, "lds_allocated", dispatch.lds_allocated);
+  take(fields, "scratch_bytes", dispatch.scratch_bytes);
+  take(fields, "user_sgprs", dispatch.user_sgprs);
+  take(fields, "id_sgprs", dispatch.id_sgprs);
+  take(fields, "id_dimensions", dispatch.id_dimensions);
+  take(fields, "mode", dispatch.mode);
+  take(fields, "landing", dispatch.landing);
+  take(fields, "seed", dispatch.seed);
+  take(fields, "patience", dispatch.patience);
+
+  const auto& [x, y, z] = dispatch.block;
+  const double lanes = double(x) * y * z;
+  if (lanes < 1 || lanes > 1024 || std::ranges::min(dispatch.grid) == 0 ||
+      dispatch.entry >= program.instructions.size() || dispatch.user_sgprs.size() > kVcc ||
+      std::ranges::max(dispatch.id_sgprs) >= kVcc || dispatch.lds_allocated % 4 ||
+      dispatch.memory.regions.size() > GuestMemory::kMostRegions)
+    throw std::invalid_argument("the launch is malformed");
+  return dispatch;
+}
+
+// Runs `work` without the GIL, and raises what a signal handler raised meanwhile.
+template <class Work>
+void interruptibly(Work work) {
+  std::optional<nb::python_error> raised;
+  {
+    const nb::gil_scoped_release released;
+    work([&] {
+      const nb::gil_scoped_acquire acquired;
+      if (PyErr_CheckSignals()) raised.emplace();
+      return raised.has_value();
+    });
+  }
+  if (raised) throw std::move(*raised);
+}
+
+nb::object describe(const std::optional<LocatedFault>& fault) {
+  if (!fault) return nb::none();
+  return nb::make_tuple(fault->message, fault->workgroup, fault->wave, fault->instruction);
+}
+
+nb::dict describe(const Finding& finding) {
+  const Occurrence& example = finding.example;
+  auto party = [](const Party& one, u32 waves) {
+    return nb::make_tuple(one.instruction, one.wave, one.step, waves);
+  };
+  nb::dict fields;
+  fields["hazard"] = kHazards[int(example.hazard)];
+  fields["first"] = party(example.first, finding.first_waves);
+  fields["second"] = party(example.second, finding.second_waves);
+  fields["queue"] = queue_name(example.queue);
+  fields["outstanding"] = example.outstanding;
+  fields["barrier"] = example.barrier;
+  fields["register"] = example.register_index;
+  fields["workgroup"] = finding.workgroup;
+  fields["count"] = finding.count;
+  fields["low"] = std::min(finding.low, finding.high);
+  fields["high"] = finding.high;
+  fields["size"] = std::count(finding.bytes.begin(), finding.bytes.end(), true);
+  return fields;
+}
+
+nb::dict launch(const Program& program, const nb::dict& fields, const nb::bytes& chosen,
+                bool monitored, bool check, int threads) {
+  const Dispatch dispatch = read_dispatch(program, fields);
+  std::vector<u64> workgroups(chosen.size() / sizeof(u64));
+  std::copy_n(chosen.c_str(), workgroups.size() * sizeof(u64),
+              reinterpret_cast<char*>(workgroups.data()));
+  const auto options = monitored ? std::optional(MonitorOptions{check}) : std::nullopt;
+  GridResult result;
+  interruptibly([&](const auto& interrupted) {
+    result = run_grid(dispatch, workgroups, options, threads, interrupted);
+  });
+  nb::list findings;
+  for (const auto& [key, finding] : result.log.findings) findings.append(describe(finding));
+  nb::dict collected;
+  collected["fault"] = describe(result.fault);
+  collected["counts"] = as_bytes(result.counts);
+  collected["lds_totals"] = as_bytes(result.lds_totals);
+  collected["workgroups"] = as_bytes(result.workgroups);
+  collected["findings"] = findings;
+  return collected;
+}
+
+nb::dict describe(const TensorDescriptor& box) {
+  auto all = [](const u64(&values)[TensorDescriptor::kRank]) { return std::to_array(values); };
+  nb::dict fields;
+  fields["active"] = box.active;
+  fields["lds_address"] = box.lds_address;
+  fields["global_address"] = box.global_address;
+  fields["element_bytes"] = box.element_bytes;
+  fields["tensor"] = all(box.tensor);
+  fields["tile"] = all(box.tile);
+  fields["stride"] = all(box.stride);
+  fields["pad_interval"] = box.pad_interval;
+  fields["pad_bytes"] = box.pad_bytes;
+  fields["iterations"] = box.iterations;
+  fields["gathered_rows"] = box.gathered_rows;
+  return fields;
+}
+
+nb::dict describe(const Recorder& recorder) {
+  nb::list steps, lines, descriptors;
+  for (u64 wave = 0; wave < recorder.steps.size(); ++wave) {
+    steps.append(as_bytes(recorder.steps[wave]));
+    lines.append(as_bytes(recorder.lines[wave]));
+  }
+  for (const auto& [instruction, wave, box] : recorder.descriptors)
+    descriptors.append(nb::make_tuple(instruction, wave, describe(box)));
+  nb::dict fields;
+  fields["steps"] = steps;
+  fields["lines"] = lines;
+  fields["descriptors"] = descriptors;
+  fields["lds_uses"] = as_bytes(recorder.lds_uses);
+  fields["addresses"] = as_bytes(recorder.addresses);
+  fields["visits"] = recorder.visits;
+  return fields;
+}
+
+nb::dict describe_wave(const Wave& wave, const RegisterTags& tags, int rows) {
+  std::vector<Tag> flat;
+  for (int reg = 0; reg < rows; ++reg)
+    for (int byte = 0; byte < 4 * kLanes; ++byte)
+      flat.push_back(tags.get({.kind = Operand::vector, .index = u16(reg)}, byte / 4, byte % 4));
+  nb::dict fields;
+  fields["held"] = wave.state == Wave::State::held;
+  fields["instruction"] = wave.current;
+  fields["barriers_passed"] = wave.barriers_passed;
+  fields["exec"] = wave.exec();
+  fields["vgpr"] = nb::bytes(wave.vgpr, rows * sizeof(Row));
+  fields["sgpr"] = nb::bytes(wave.sgpr, kScalarRegisters * sizeof(u32));
+  fields["tags"] = as_bytes(flat);
+  return fields;
+}
+
+void describe_state(const Workgroup& group, const Monitor& monitor, nb::dict& fields) {
+  std::vector<u8> in_flight(group.lds.size());
+  for (u32 address = 0; address < in_flight.size(); ++address)
+    in_flight[address] = monitor.ordering->in_flight(address);
+  nb::list waves;
+  for (const auto& wave : group.waves)
+    waves.append(describe_wave(*wave, monitor.origins->registers[wave->id],
+                               std::max(group.program->vector_registers, 1)));
+  fields["waves"] = waves;
+  fields["lds"] = as_bytes(group.lds);
+  fields["lds_tags"] = as_bytes(monitor.origins->lds);
+  fields["lds_writer"] = as_bytes(monitor.origins->lds_writer);
+  fields["lds_in_flight"] = as_bytes(in_flight);
+}
+
+nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
+                const nb::dict& wanted) {
+  const Dispatch dispatch = read_dispatch(program, fields);
+  RecorderOptions recording;
+  bool state = false;
+  take(wanted, "state", state);
+  take(wanted, "trace", recording.trace);
+  take(wanted, "lds_uses", recording.lds_uses);
+  take(wanted, "descriptors", recording.descriptors);
+  take(wanted, "addresses_of", recording.addresses_of);
+  take(wanted, "stops", recording.stops);
+  take(wanted, "stop_iteration", recording.stop_iteration);
+  std::ranges::sort(recording.stops);
+
+  Monitor monitor(program, {.origins = state || recording.lds_uses, .recorder = recording});
+  UndoLog undo;
+  std::atomic<bool> stop = false;
+  Runner runner(dispatch, &monitor, &undo, stop);
+  std::optional<LocatedFault> fault;
+  auto work = [&] {
+    try {
+      runner.run(workgroup);
+    } catch (const LocatedFault& located) {
+      fault = located;
+    }
+  };
+  interruptibly([&](const auto& interrupted) { run_on_threads(1, work, stop, interrupted); });
+
+  nb::dict collected = describe(*monitor.recorder);
+  collected["fault"] = describe(fault);
+  collected["summary"] = as_bytes(std::vector{summarize(runner.group)});
+  if (state && !fault) describe_state(runner.group, monitor, collected);
+  return collected;
+}
+
+}  // namespace
+
+void bind_launches(nb::module_& module) {
+  module.def("launch", launch);
+  module.def("replay", replay);
+  module.attr("SLOT_BITS") = GuestMemory::kSlotBits;
+}
+
+}  // namespace emulator

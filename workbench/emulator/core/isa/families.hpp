@@ -1,0 +1,40 @@
+// Each file of this folder adds one family of instructions to a target's table.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "program.hpp"
+
+namespace emulator {
+
+void define_control(Table& table, Family family);
+void define_scalar(Table& table, Family family);
+void define_integer(Table& table, Family family);
+void define_float(Table& table, Family family);
+void define_compare(Table& table, Family family);
+void define_convert(Table& table, Family family);
+void define_cross_lane(Table& table, Family family);
+void define_matrix(Table& table, Family family);
+void define_lds(Table& table, Family family);
+void define_global(Table& table, Family family);
+void define_tensor(Table& table, Family family);
+
+// Adds a definition under each of the space-separated `names`, with `*` standing for `suffix`.
+// Where generations spell one instruction differently, all spellings are listed.
+void add(Table& table, std::string_view names, const Definition& definition,
+         std::string_view suffix = "");
+
+constexpr int kDestinationMsb = 3;
+
+constexpr Slot output(int position, const char* type = "registers", int dwords = 0,
+                      const char* given = "text") {
+  return {true, position, type, dwords, given, kDestinationMsb};
+}
+
+constexpr Slot input(int position, int msb_field = -1, const char* type = "registers",
+                     int dwords = 0, const char* given = "text") {
+  return {false, position, type, dwords, given, msb_field};
+}
+
+}  // namespace emulator

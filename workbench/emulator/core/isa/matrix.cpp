@@ -1,0 +1,243 @@
+// MFMA and WMMA.
+//
+// Lane l holds row l % size of A and column l % size of B. Unpacking element e of all lanes thus
+// gives wave / size slices of k, each contiguous. A and B order k alike, so only the block-scaled
+// instructions need to know which k a slice is.
+#include "isa/matrix.hpp"
+
+#include <algorithm>
+
+#include "floats.hpp"
+#include "isa/families.hpp"
+#include "vector_unit.hpp"
+
+namespace emulator {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int kHostLanes = 16, kHostAccumulators = 16;
+#elif defined(__AVX2__)
+constexpr int kHostLanes = 8, kHostAccumulators = 8;
+#else
+constexpr int kHostLanes = 4, kHostAccumulators = 8;
+#endif
+typedef float HostVector __attribute__((vector_size(4 * kHostLanes), may_alias));
+
+// Registers are read as they are; a constant is the same in all of them.
+const Row* operand_rows(const Wave& wave, const Operand& operand, int count, Row* scratch) {
+  if (operand.kind == Operand::vector) return &wave.vgpr[operand.index];
+  for (int row = 0; row < count; ++row) broadcast(scratch[row], u32(wave.read_scalar(operand)));
+  return scratch;
+}
+
+template <class Format, int kWave>
+void unpack(const Wave& wave, const Operand& operand, int elements, float* __restrict slices) {
+  Row scratch[16];
+  const Row* rows = operand_rows(wave, operand, (elements * Format::kBits + 31) / 32, scratch);
+#pragma GCC unroll 4
+  for (int element = 0; element < elements; ++element) {
+    const int start = element * Format::kBits, shift = start % 32;
+    const Row* row = rows + start / 32;
+    for (int lane = 0; lane < kWave; ++lane) {
+      u32 code = row[0][lane] >> shift;
+      if (32 % Format::kBits && shift + Format::kBits > 32) code |= row[1][lane] << (32 - shift);
+      slices[element * kWave + lane] = Format::decode(code);
+    }
+  }
+}
+
+template <int kSize, int kWave>
+[[gnu::noinline]] void accumulate(Wave& wave, const Instruction& instruction, const float* a,
+                                  const float* b, int depth) {
+  constexpr int kGroups = kWave / kSize, kResultRows = kSize / kGroups;
+  constexpr int kVectors = kSize / kHostLanes, kBlock = kHostAccumulators / kVectors;
+  Row scratch[kResultRows];
+  const Row* addend = operand_rows(wave, instruction.src[2], kResultRows, scratch);
+  Row* result = &wave.vgpr[instruction.dst[0].index];
+  if (addend != result && instruction.src[2].kind == Operand::vector &&
+      std::abs(addend - result) < kResultRows)
+    addend = std::copy_n(addend, kResultRows, scratch) - kResultRows;
+
+#pragma GCC unroll 4
+  for (int first = 0; first < kSize; first += kBlock) {
+    HostVector sums[kBlock][kVectors];
+#pragma GCC unroll 16
+    for (int slot = 0; slot < kBlock; ++slot) {
+      const int reg = (first + slot) / kGroups, group = (first + slot) % kGroups;
+      for (int part = 0; part < kVectors; ++part)
+        sums[slot][part] =
+            reinterpret_cast<const HostVector*>(addend[reg].lane + group * kSize)[part];
+    }
+    for (int k = 0; k < depth; ++k) {
+      const auto* columns = reinterpret_cast<const HostVector*>(b + k * kSize);
+#pragma GCC unroll 16
+      for (int slot = 0; slot < kBlock; ++slot) {
+        const int reg = (first + slot) / kGroups, group = (first + slot) % kGroups;
+        const float factor = a[k * kSize + accumulator_row(kSize, kWave, reg, group)];
+        for (int part = 0; part < kVectors; ++part) sums[slot][part] += factor * columns[part];
+      }
+    }
+#pragma GCC unroll 16
+    for (int slot = 0; slot < kBlock; ++slot) {
+      const int reg = (first + slot) / kGroups, group = (first + slot) % kGroups;
+      for (int part = 0; part < kVectors; ++part)
+        reinterpret_cast<HostVector*>(result[reg].lane + group * kSize)[part] = sums[slot][part];
+    }
+  }
+}
+
+template <int kSize, int kDepth, int kWave, class A, class B>
+void multiply(Wave& wave, const Instruction& instruction) {
+  alignas(64) float a[kDepth * kSize], b[kDepth * kSize];
+  unpack<A, kWave>(wave, instruction.src[0], kDepth * kSize / kWave, a);
+  unpack<B, kWave>(wave, instruction.src[1], kDepth * kSize / kWave, b);
+  accumulate<kSize, kWave>(wave, instruction, a, b, kDepth);
+}
+
+// The integer and f32 forms, element by element: their products are not exact in a float.
+template <int kSize, int kDepth, class Element>
+void multiply_slowly(Wave& wave, const Instruction& instruction) {
+  constexpr int kPerDword = 4 / sizeof(Element);
+  const int groups = wave.size / kSize, result_rows = kSize / groups;
+  Row scratch[3][16], result[16];
+  const Row* a = operand_rows(wave, instruction.src[0], 16, scratch[0]);
+  const Row* b = operand_rows(wave, instruction.src[1], 16, scratch[1]);
+  std::copy_n(operand_rows(wave, instruction.src[2], 16, scratch[2]), result_rows, result);
+  for (int reg = 0; reg < result_rows; ++reg)
+    for (int group = 0; group < groups; ++group)
+      for (int k = 0; k < kDepth; ++k) {
+        const int element = k / groups, first_lane = k % groups * kSize;
+        auto read = [&](const Row* rows, int index) {
+          return rows[element / kPerDword][first_lane + index] >> 8 * (element % kPerDword);
+        };
+        const u32 factor = read(a, accumulator_row(kSize, wave.size, reg, group));
+        for (int column = 0; column < kSize; ++column) {
+          u32& sum = result[reg][group * kSize + column];
+          if constexpr (std::is_same_v<Element, float>)
+            sum = bits_of(std::fma(float_of(factor), float_of(read(b, column)), float_of(sum)));
+          else
+            sum += i8(factor) * i8(read(b, column));
+        }
+      }
+  std::copy_n(result, result_rows, &wave.vgpr[instruction.dst[0].index]);
+}
+
+// Unpacks source `side` of an f8f6f4 instruction in the true order of k, times its block scales.
+template <int kSize, int kDepth>
+void unpack_blocks(const Wave& wave, const Instruction& instruction, int side, float* ordered) {
+  constexpr int kGroups = kLanes / kSize, kElements = kDepth / kGroups;
+  constexpr decltype(&unpack<OcpE4M3, kLanes>) kUnpackers[] = {
+      unpack<OcpE4M3, kLanes>, unpack<OcpE5M2, kLanes>, unpack<E2M3, kLanes>, unpack<E3M2, kLanes>,
+      unpack<E2M1, kLanes>};
+  const int format = instruction.format[side];
+  if (format > 4) throw Fault("the matrix format " + std::to_string(format) + " does not exist");
+  alignas(64) float slices[kDepth * kSize];
+  kUnpackers[format](wave, instruction.src[side], kElements, slices);
+
+  const Operand& scale = instruction.src[3 + side];
+  Row scales[kWidestLaneValue];
+  if (scale.kind == Operand::absent)
+    broadcast(scales[0], 127);
+  else
+    fetch_operand(wave, scale, scales);
+  for (int element = 0; element < kElements; ++element)
+    for (int group = 0; group < kGroups; ++group) {
+      const int k = format < 2 ? 16 * (kGroups * (element / 16) + group) + element % 16
+                               : 32 * group + element;
+      for (int index = 0; index < kSize; ++index)
+        ordered[k * kSize + index] = slices[element * kLanes + group * kSize + index] *
+                                     scale_of(scales[0][k / 32 * kSize + index]);
+    }
+}
+
+template <int kSize, int kDepth>
+void multiply_blocks(Wave& wave, const Instruction& instruction) {
+  alignas(64) float a[kDepth * kSize], b[kDepth * kSize];
+  unpack_blocks<kSize, kDepth>(wave, instruction, 0, a);
+  unpack_blocks<kSize, kDepth>(wave, instruction, 1, b);
+  accumulate<kSize, kLanes>(wave, instruction, a, b, kDepth);
+}
+
+Definition matrix_definition(Handler execute, MatrixShape shape, int wave_size,
+                             const char* syntax = "matrix") {
+  const int rows = shape.size * shape.size / wave_size;
+  return {.execute = execute,
+          .pipe = Pipe::matrix,
+          .flow = Flow::matrix,
+          .result_dwords = rows,
+          .matrix = shape,
+          .slots = {output(0, "registers", rows), input(0, 0, "b32"), input(1, 1, "b32"),
+                    input(2, 2, "b32")},
+          .syntax = syntax};
+}
+
+std::string shape_name(int size, int depth) {
+  return std::to_string(size) + "x" + std::to_string(size) + "x" + std::to_string(depth);
+}
+
+template <int kSize, int kDepth, int kWave, class A, class B = A>
+void define_product(Table& table, const std::string& types) {
+  add(table,
+      (kWave == 64 ? "v_mfma_f32_" : "v_wmma_f32_") + shape_name(kSize, kDepth) + "_" + types,
+      matrix_definition(multiply<kSize, kDepth, kWave, A, B>, {kSize, kDepth, A::kBits}, kWave));
+}
+
+template <int kSize, int kDepth, int kWave>
+void define_16_bit(Table& table) {
+  define_product<kSize, kDepth, kWave, Half>(table, "f16");
+  define_product<kSize, kDepth, kWave, Bfloat>(table, "bf16");
+}
+
+template <int kSize, int kDepth, int kWave, class Fp8, class Bf8>
+void define_8_bit(Table& table) {
+  define_product<kSize, kDepth, kWave, Fp8, Fp8>(table, "fp8_fp8");
+  define_product<kSize, kDepth, kWave, Fp8, Bf8>(table, "fp8_bf8");
+  define_product<kSize, kDepth, kWave, Bf8, Fp8>(table, "bf8_fp8");
+  define_product<kSize, kDepth, kWave, Bf8, Bf8>(table, "bf8_bf8");
+}
+
+template <int kSize, int kDepth>
+void define_integer_product(Table& table) {
+  add(table, "v_mfma_i32_*_i8",
+      matrix_definition(multiply_slowly<kSize, kDepth, i8>, {kSize, kDepth, 8}, kLanes),
+      shape_name(kSize, kDepth));
+}
+
+// Each MFMA comes as 32x32 with depth kDepth and as 16x16 with twice that.
+template <int kSize>
+void define_mfma(Table& table, Family family) {
+  constexpr int kDepth = 256 / kSize;
+  define_16_bit<kSize, kDepth, 64>(table);
+  define_integer_product<kSize, 2 * kDepth>(table);
+  add(table, "v_mfma_f32_*_f32",
+      matrix_definition(multiply_slowly<kSize, kDepth / 4, float>, {kSize, kDepth / 4, 32}, 64),
+      shape_name(kSize, kDepth / 4));
+  if (family == Family::gfx942)
+    return define_8_bit<kSize, 2 * kDepth, 64, FnuzE4M3, FnuzE5M2>(table);
+
+  define_16_bit<kSize, 2 * kDepth, 64>(table);
+  define_8_bit<kSize, 2 * kDepth, 64, OcpE4M3, OcpE5M2>(table);
+  define_integer_product<kSize, 4 * kDepth>(table);
+  Definition blocks = matrix_definition(multiply_blocks<kSize, 8 * kDepth>, {kSize, 8 * kDepth, 8},
+                                        64, "matrix_formats");
+  add(table, "v_mfma_f32_*_f8f6f4", blocks, shape_name(kSize, 8 * kDepth));
+  blocks.slots.insert(blocks.slots.end(), {input(3, -1, "b32", 1), input(4, -1, "b32", 1)});
+  add(table, "v_mfma_scale_f32_*_f8f6f4", blocks, shape_name(kSize, 8 * kDepth));
+}
+
+}  // namespace
+
+void define_matrix(Table& table, Family family) {
+  if (family != Family::gfx1250) {
+    define_mfma<32>(table, family);
+    define_mfma<16>(table, family);
+    return;
+  }
+  define_16_bit<16, 32, 32>(table);
+  define_8_bit<16, 64, 32, OcpE4M3, OcpE5M2>(table);
+  define_8_bit<16, 128, 32, OcpE4M3, OcpE5M2>(table);
+  add(table, "v_wmma_f32_16x16x4_f32",
+      matrix_definition(multiply_slowly<16, 4, float>, {16, 4, 32}, 32));
+}
+
+}  // namespace emulator

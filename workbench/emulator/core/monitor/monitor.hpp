@@ -1,0 +1,69 @@
+// Passes a running workgroup's events to the checks and probes that are switched on.
+#pragma once
+
+#include <optional>
+
+#include "monitor/ordering.hpp"
+#include "monitor/pending_registers.hpp"
+#include "monitor/recorder.hpp"
+
+namespace emulator {
+
+struct MonitorOptions {
+  bool check = false;
+  bool origins = false;  // follow every byte, for probes
+  std::optional<RecorderOptions> recorder;
+};
+
+struct LdsTotals {
+  u64 cycles = 0, ideal = 0, conflicts = 0;
+};
+
+class Monitor {
+ public:
+  Monitor(const Program& program, const MonitorOptions& options);
+  Monitor(const Monitor&) = delete;
+
+  void start(const Workgroup& group, u32 declared_lds_bytes);
+  void issued(const Wave& wave, Transfer& transfer);
+
+  bool watches_instructions() const { return origins || recorder; }
+
+  // False holds the wave before the instruction.
+  bool before(const Wave& wave, const Instruction& instruction) {
+    ++log.event;
+    if (recorder && !recorder->before(wave, instruction)) return false;
+    if (pending) pending->check(wave, instruction);
+    if (origins) origins->before(wave, instruction);
+    return true;
+  }
+
+  void landed(const Wave& wave, const Transfer& transfer) {
+    if (origins) origins->landed(wave, transfer);
+  }
+
+  // At a barrier, or at the wave's end.
+  void arrived(const Wave& wave) {
+    if (ordering) ordering->arrived(wave);
+  }
+
+  void barrier_opened() {
+    if (ordering) ordering->barrier_opened();
+  }
+
+  void barrier_passed(const Wave& wave) {
+    if (ordering) ordering->barrier_passed(wave);
+  }
+
+  FindingLog log;
+  std::vector<LdsTotals> lds_totals;  // by instruction
+  std::optional<LdsOrdering> ordering;
+  std::optional<PendingRegisters> pending;
+  std::optional<Origins> origins;
+  std::optional<Recorder> recorder;
+
+ private:
+  BankCounter banks_;
+};
+
+}  // namespace emulator

@@ -1,0 +1,174 @@
+#include "monitor/origins.hpp"
+
+#include <algorithm>
+
+namespace emulator {
+namespace {
+
+constexpr int kWidestAccess = 16;
+
+// A transfer's tags are `lane_bytes` for each lane.
+int lane_bytes(const Transfer& transfer) {
+  return transfer.definition().shape.bytes * transfer.definition().shape.pieces;
+}
+
+u64 scratch_index(const Wave& wave, int lane, u64 address) {
+  return u64(lane) * wave.group->scratch_bytes + u32(address);
+}
+
+}  // namespace
+
+void Origins::start(const Workgroup& group) {
+  if (active()) std::ranges::for_each(registers, &RegisterTags::reset);
+  any_unwritten_ = false;
+  lds_size_ = group.lds.size();
+  registers.resize(group.waves.size());
+  scratch_.assign(group.waves.size(), {});
+  unwritten_.assign(lds_size_, 1);
+  unwritten_.resize(lds_size_ + kWidestAccess);
+  lds.assign(follows_all_ ? lds_size_ : 0, kComputed);
+  lds_writer.assign(lds.size(), -1);
+}
+
+Tag Origins::loaded_tag(const Wave& wave, const Transfer& transfer, int lane, int byte) const {
+  if (!has_lane(transfer.exec, lane)) return kComputed;
+  if (byte >= transfer.valid[lane]) return follows_all_ ? kZeroFill : kComputed;
+  const u64 address = transfer.address[lane] + byte;
+  if (!is_private(address)) return follows_all_ ? address : kComputed;
+  const std::vector<Tag>& scratch = scratch_[wave.id];
+  return scratch.empty() ? kComputed : scratch[scratch_index(wave, lane, address)];
+}
+
+Tag Origins::lds_tag(const Wave& wave, const Transfer& transfer, u64 address) const {
+  if (address >= lds_size_) return follows_all_ ? kZeroFill : kComputed;
+  if (unwritten_[address]) return unwritten_tag(transfer.instruction->index, wave.id, address);
+  return lds.empty() ? kComputed : lds[address];
+}
+
+void Origins::report(const Wave& wave, const Transfer& store, Tag tag) {
+  const Party reader{u32(tag & 0xffffff), int(tag >> 24 & 0xff)};
+  log_.add({Hazard::uninitialized, reader, {store.instruction->index, wave.id, i64(wave.steps)}})
+      .cover(tag >> 32 & 0x7fffffff, 1);
+}
+
+void Origins::store_globally(const Wave& wave, const Transfer& transfer) {
+  const int width = lane_bytes(transfer);
+  for_each_lane(transfer.exec, [&](int lane) {
+    const u64 address = transfer.address[lane];
+    for (int byte = 0; byte < transfer.valid[lane]; ++byte) {
+      const Tag tag = transfer.tags[lane * width + byte];
+      if (is_private(address)) {
+        scratch_[wave.id].resize(wave.scratch.size());
+        scratch_[wave.id][scratch_index(wave, lane, address) + byte] = tag;
+      } else if (is_unwritten(tag)) {
+        report(wave, transfer, tag);
+      }
+    }
+  });
+}
+
+void Origins::issued(const Wave& wave, Transfer& transfer) {
+  const bool global = transfer.space == Transfer::Space::global;
+  if (!active()) return;
+  const Instruction& instruction = *transfer.instruction;
+  const Definition& definition = transfer.definition();
+  if (transfer.space == Transfer::Space::result)
+    transfer.tags = registers[wave.id].routed(wave, instruction, 0);
+  const bool reads = definition.access == Access::read;
+  if (!global && (transfer.space != Transfer::Space::lds || reads)) return;
+
+  const int width = lane_bytes(transfer), bytes = definition.shape.bytes;
+  const int skipped = definition.shape.half == 1 ? 2 : 0;
+  transfer.tags.resize(kLanes * width);
+  for (int lane = 0; lane < wave.size; ++lane)
+    for (int byte = 0; byte < width; ++byte)
+      transfer.tags[lane * width + byte] =
+          reads
+              ? loaded_tag(wave, transfer, lane, byte)
+              : registers[wave.id].get(instruction.src[byte / bytes], lane, skipped + byte % bytes);
+  if (global && !reads) {
+    store_globally(wave, transfer);
+    transfer.tags.clear();
+  }
+}
+
+void Origins::fill_registers(const Wave& wave, const Transfer& transfer,
+                             const std::vector<Tag>& tags) {
+  const Operand& result = transfer.instruction->dst[0];
+  const Shape& shape = transfer.definition().shape;
+  RegisterTags& file = registers[wave.id];
+  if (shape.half < 0) file.clear(result, transfer.exec, wave);
+  const int width = lane_bytes(transfer), skipped = shape.half == 1 ? 2 : 0;
+  if (!tags.empty())
+    for_each_lane(transfer.exec, [&](int lane) {
+      for (int byte = 0; byte < width; ++byte)
+        file.set(result, lane, skipped + byte,
+                 tags[shape.source_byte ? shape.source_byte(lane, byte) : lane * width + byte]);
+    });
+}
+
+void Origins::notice_unwritten(const Transfer& transfer) {
+  const int bytes = transfer.definition().shape.bytes;
+  u64 seen[2] = {};
+  transfer.for_each_lds_span([&](int, int, u64 address, int) {
+    u64 flags[2];
+    std::memcpy(flags, &unwritten_[std::min(address, lds_size_)], sizeof flags);
+    seen[0] |= flags[0];
+    seen[1] |= flags[1];
+  });
+  if (seen[0] & low_bits(8 * bytes) || seen[1] & low_bits(8 * std::max(bytes - 8, 0))) {
+    any_unwritten_ = true;
+    lds.resize(lds_size_);
+  }
+}
+
+void Origins::read_lds(const Wave& wave, const Transfer& transfer) {
+  if (!any_unwritten_) notice_unwritten(transfer);
+  if (!active()) return;
+  const int width = lane_bytes(transfer);
+  std::vector<Tag> tags(kLanes * width);
+  Tag any = kComputed;
+  transfer.for_each_lds_span([&](int lane, int piece, u64 address, int bytes) {
+    for (int byte = 0; byte < bytes; ++byte)
+      any |= tags[lane * width + piece * bytes + byte] = lds_tag(wave, transfer, address + byte);
+  });
+  if (!any && transfer.definition().shape.half < 0) tags.clear();
+  fill_registers(wave, transfer, tags);
+}
+
+void Origins::write_lds(const Wave& wave, const Transfer& transfer) {
+  const int width = lane_bytes(transfer);
+  const bool atomic = transfer.definition().access == Access::atomic;
+  const Run* run = transfer.runs.data();
+  transfer.for_each_lds_span([&](int lane, int piece, u64 address, u64 bytes) {
+    const u64 inside = address < lds_size_ ? std::min(bytes, lds_size_ - address) : 0;
+    for (u64 byte = 0; active() && byte < inside; ++byte) {
+      Tag tag = kComputed;
+      if (transfer.space == Transfer::Space::copy && follows_all_)
+        tag = byte < run->valid ? run->address + byte : kZeroFill;
+      else if (!transfer.tags.empty())
+        tag = transfer.tags[lane * width + piece * bytes + byte];
+      lds[address + byte] = atomic ? mixed(lds_tag(wave, transfer, address + byte), tag) : tag;
+      if (follows_all_) lds_writer[address + byte] = transfer.instruction->index * 32 + wave.id;
+    }
+    if (inside) std::fill_n(&unwritten_[address], inside, 0);
+    if (transfer.space == Transfer::Space::copy) ++run;
+  });
+}
+
+void Origins::landed(const Wave& wave, const Transfer& transfer) {
+  const Access access = transfer.definition().access;
+  if (access == Access::copy_from_lds) {
+    for (const Run& run : transfer.runs)
+      for (u64 address = run.lds; address < u64{run.lds} + run.valid; ++address)
+        if (const Tag tag = lds_tag(wave, transfer, address); is_unwritten(tag))
+          report(wave, transfer, tag);
+  } else if (transfer.space == Transfer::Space::lds || transfer.space == Transfer::Space::copy) {
+    if (access == Access::read || access == Access::atomic) read_lds(wave, transfer);
+    if (access != Access::read) write_lds(wave, transfer);
+  } else if (active()) {
+    fill_registers(wave, transfer, transfer.tags);
+  }
+}
+
+}  // namespace emulator

@@ -1,0 +1,166 @@
+#include "runner.hpp"
+
+#include <algorithm>
+#include <ctime>
+
+namespace emulator {
+namespace {
+
+// What a kernel finds where it has written nothing: a NaN in f32, f16, bf16 and OCP fp8.
+constexpr u8 kPoison = 0xff;
+constexpr u64 kSliceLength = 1 << 14;
+
+double thread_seconds() {
+  timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+}  // namespace
+
+void Watchdog::check(u64 last_address, double patience) {
+  constexpr u64 kSlicesBetweenLooks = 64, kMostRemembered = 1 << 22;
+  if (!slices_) seen_.clear();
+  if (slices_++ % kSlicesBetweenLooks || patience <= 0) return;
+  const bool is_new = seen_.size() < kMostRemembered && seen_.insert(last_address >> 16).second;
+  if (is_new)
+    last_progress_ = thread_seconds();
+  else if (thread_seconds() - last_progress_ > patience)
+    throw Fault("the workgroup seems to loop for ever: it has reached no new memory for " +
+                std::to_string(int(patience)) + " s (WORKBENCH_PATIENCE sets that limit)");
+}
+
+Runner::Runner(const Dispatch& dispatch, Monitor* monitor, UndoLog* undo,
+               const std::atomic<bool>& stop)
+    : counts(dispatch.program->instructions.size()), dispatch_(dispatch), stop_(stop) {
+  group.program = dispatch.program;
+  group.memory = &dispatch.memory;
+  group.monitor = monitor;
+  group.undo = undo;
+  group.landing = dispatch.landing;
+  group.code_base = dispatch.code_base;
+  group.scratch_bytes = dispatch.scratch_bytes;
+  const u32 lanes = dispatch.block[0] * dispatch.block[1] * dispatch.block[2];
+  for (u32 first = 0; first < lanes; first += dispatch.program->wave_size) {
+    Wave& wave = *group.waves.emplace_back(std::make_unique<Wave>());
+    wave.group = &group;
+    wave.id = group.waves.size() - 1;
+    wave.size = dispatch.program->wave_size;
+  }
+}
+
+void Runner::start_wave(Wave& wave) {
+  const auto& [grid, block] = std::tie(dispatch_.grid, dispatch_.block);
+  std::memset(wave.vgpr, kPoison, sizeof(Row) * dispatch_.program->vector_registers);
+  std::fill_n(wave.sgpr, kScalarRegisters, 0);
+  std::fill_n(wave.sgpr, kTtmp, ~0u);
+  std::ranges::copy(dispatch_.user_sgprs, wave.sgpr);
+  wave.scratch.assign(u64{dispatch_.scratch_bytes} * wave.size, kPoison);
+
+  const u32 id[] = {u32(group.index % grid[0]), u32(group.index / grid[0] % grid[1]),
+                    u32(group.index / grid[0] / grid[1])};
+  for (int axis = 0; axis < 3; ++axis)
+    if (dispatch_.id_sgprs[axis] >= 0) wave.sgpr[dispatch_.id_sgprs[axis]] = id[axis];
+  if (dispatch_.program->family == Family::gfx1250) {
+    wave.sgpr[kTtmp + 7] = id[2] << 16 | id[1];
+    wave.sgpr[kTtmp + 8] = 1 << 30 | wave.id << 25;
+    wave.sgpr[kTtmp + 9] = id[0];
+  }
+  const u32 first = wave.id * wave.size;
+  for (int lane = 0; lane < wave.size; ++lane) {
+    const u32 item = first + lane;
+    const u32 packed =
+        item % block[0] | item / block[0] % block[1] << 10 | item / block[0] / block[1] << 20;
+    wave.vgpr[0][lane] = packed & low_bits(10 * dispatch_.id_dimensions);
+  }
+  wave.set_pair(kExec, low_bits(block[0] * block[1] * block[2] - first) & wave.all_lanes());
+  wave.set_pair(kSharedBase, kSharedAperture);
+  wave.set_pair(kPrivateBase, kPrivateAperture);
+
+  wave.state = Wave::State::running;
+  wave.next = wave.current = dispatch_.entry;
+  wave.steps = wave.signals = wave.barriers_passed = 0;
+  wave.transfers.reset();
+  wave.set_mode(dispatch_.mode);
+}
+
+bool Runner::can_run(Wave& wave) {
+  if (wave.state == Wave::State::at_barrier && group.barriers_opened > wave.barriers_passed) {
+    ++wave.barriers_passed;
+    wave.state = Wave::State::running;
+    if (group.monitor) group.monitor->barrier_passed(wave);
+  }
+  return wave.state == Wave::State::running;
+}
+
+// Early runs the lowest wave that can run and late the highest, each until it blocks. A wave that
+// has used up its slice gives way to the next, so that waves can wait for each other in a loop.
+Wave* Runner::choose_wave(int after) {
+  const int count = group.waves.size();
+  const bool seeded = dispatch_.landing == Landing::seeded;
+  const int direction = dispatch_.landing == Landing::late ? count - 1 : 1;
+  const int first = seeded      ? random() % count
+                    : after < 0 ? (dispatch_.landing == Landing::late ? count - 1 : 0)
+                                : after + direction;
+  for (int tried = 0; tried < count; ++tried)
+    if (Wave& wave = *group.waves[(first + tried * direction) % count]; can_run(wave)) return &wave;
+  return nullptr;
+}
+
+void Runner::land_some(bool everything) {
+  for (const auto& wave : group.waves)
+    for (int queue = 0; queue < kQueues; ++queue)
+      for (u64 count = everything ? 64 : random() % 4 ? 0 : random() % 8; count; --count)
+        wave->transfers.land_oldest(*wave, Queue(queue));
+}
+
+template <bool kWatched>
+void Runner::run_slice(Wave& wave, u64 length) {
+  const Instruction* const instructions = dispatch_.program->instructions.data();
+  u64* const executions = counts.data();
+  for (; length && wave.state == Wave::State::running; --length) {
+    const Instruction& instruction = instructions[wave.current = wave.next];
+    if (kWatched && !group.monitor->before(wave, instruction)) {
+      wave.state = Wave::State::held;
+      return;
+    }
+    ++executions[wave.next++];
+    instruction.execute(wave, instruction);
+    ++wave.steps;
+  }
+}
+
+void Runner::run(u64 workgroup) {
+  group.index = workgroup;
+  group.lds.assign(dispatch_.lds_allocated, kPoison);
+  group.barriers_opened = 0;
+  group.path_hash = group.output_hash = group.last_address = 0;
+  random_state_ = scramble(scramble(dispatch_.seed) + workgroup);
+  watchdog_.start();
+  const bool seeded = dispatch_.landing == Landing::seeded;
+  const bool watched = group.monitor && group.monitor->watches_instructions();
+  Wave* wave = group.waves.front().get();
+  try {
+    for (const auto& each : group.waves) start_wave(*each);
+    if (group.monitor) group.monitor->start(group, dispatch_.lds_declared);
+    for (int after = -1; Wave* chosen = choose_wave(after);) {
+      wave = chosen;
+      const u64 length = seeded ? 1 + random() % (u64{4} << random() % 9) : kSliceLength;
+      watched ? run_slice<true>(*wave, length) : run_slice<false>(*wave, length);
+      after = wave->state == Wave::State::running ? wave->id : -1;
+      if (seeded || (after >= 0 && dispatch_.landing == Landing::late)) land_some(!seeded);
+      if (stop_.load(std::memory_order_relaxed)) return;
+      watchdog_.check(group.last_address, dispatch_.patience);
+    }
+    auto is_in = [](Wave::State state) { return [=](auto& each) { return each->state == state; }; };
+    const auto stuck = std::ranges::find_if(group.waves, is_in(Wave::State::at_barrier));
+    if (stuck != group.waves.end() && std::ranges::none_of(group.waves, is_in(Wave::State::held))) {
+      wave = stuck->get();
+      throw Fault("deadlock: the wave waits at a barrier that not every wave has signalled");
+    }
+  } catch (const Fault& fault) {
+    throw LocatedFault{fault.what(), workgroup, wave->id, wave->current};
+  }
+}
+
+}  // namespace emulator

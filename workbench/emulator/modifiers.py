@@ -1,0 +1,230 @@
+"""Applies an instruction's modifiers. Each family takes the ones that it knows out of the line."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from workbench.emulator import lane_maps
+from workbench.emulator.native import Definition, Slot
+from workbench.emulator.operands import FLOAT, Kind, Operand, Rest, parse_operand
+from workbench.emulator.syntax import Line, Refusal
+from workbench.emulator.waits import QUEUES, wait_limits
+
+SDWA_FIELDS = {
+    "DWORD": (0, 0),
+    **{f"WORD_{index}": (16 * index, 16) for index in range(2)},
+    **{f"BYTE_{index}": (8 * index, 8) for index in range(4)},
+}
+SDWA_REST = {
+    "UNUSED_PAD": Rest.ZEROED,
+    "UNUSED_SEXT": Rest.SIGN_FILLED,
+    "UNUSED_PRESERVE": Rest.PRESERVED,
+}
+FLOAT_RESULTS = {"f16": 1, "bf16": 2, "f32": 3, "f64": 4}  # Instruction::Result
+WIDENINGS = {"f16": 1, "bf16": 2}  # Operand::Widen
+CACHE_POLICIES = ("sc0", "sc1", "nt", "glc", "slc", "dlc", "nv", "th", "scope")
+DESTINATION_INDEXED = 8
+
+
+@dataclass
+class Draft:
+    """An instruction while it is decoded. `written` has each source that the text shows."""
+
+    line: Line
+    definition: Definition
+    target: str
+    dst: list[Operand] = field(default_factory=lambda: [Operand()] * 2)
+    src: list[Operand] = field(default_factory=lambda: [Operand()] * 6)
+    written: list[tuple[Slot, str]] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    def change(self, position: int, **changes: Any) -> None:
+        self.src[position] = self.src[position]._replace(**changes)
+
+    def select_half(self, slot: Slot, text: str, half: int) -> None:
+        # Where op_sel picks the upper half of an inline constant, the constant stands there.
+        if half and FLOAT.fullmatch(text):
+            self.change(slot.position, value=self.src[slot.position].value << 16 & 0xFFFFFFFF)
+
+
+def _bit(values: list[int], index: int, default: int = 0) -> int:
+    return values[index] if index < len(values) else default
+
+
+def _packed_sources(draft: Draft) -> None:
+    low, high = draft.line.numbers("op_sel"), draft.line.numbers("op_sel_hi")
+    negate_low, negate_high = draft.line.numbers("neg_lo"), draft.line.numbers("neg_hi")
+    for index, (slot, text) in enumerate(draft.written):
+        operand = draft.src[slot.position]
+        negated = operand.neg ^ _bit(negate_low, index)
+        if not operand.packed:
+            draft.change(slot.position, neg=negated)
+            continue
+        halves = _bit(low, index) | _bit(high, index, 1) << 1
+        draft.change(slot.position, halves=halves, neg=negated | _bit(negate_high, index) << 1)
+        if operand.element_bits == 16:
+            draft.select_half(slot, text, _bit(low, index))
+
+
+def _selected_halves(draft: Draft) -> None:
+    choices = draft.line.numbers("op_sel")
+    if len(choices) > len(draft.written) and choices[-1]:
+        draft.dst[0] = draft.dst[0]._replace(shift=16, bits=16)
+    for half, (slot, text) in zip(choices, draft.written, strict=False):
+        if half:
+            draft.change(slot.position, shift=16, bits=16)
+            draft.select_half(slot, text, half)
+    if "byte_sel" in draft.line.modifiers:
+        draft.change(0, shift=8 * draft.line.number("byte_sel"), bits=8)
+
+
+def _sdwa(draft: Draft) -> None:
+    modifiers = draft.line.modifiers
+    for position in range(2):
+        if name := modifiers.pop(f"src{position}_sel", None):
+            shift, bits = SDWA_FIELDS[name]
+            draft.change(position, shift=shift, bits=bits)
+    rest = SDWA_REST[modifiers.pop("dst_unused", "UNUSED_PAD")]
+    if name := modifiers.pop("dst_sel", None):
+        shift, bits = SDWA_FIELDS[name]
+        draft.dst[0] = draft.dst[0]._replace(shift=shift, bits=bits, rest=rest)
+
+
+def _narrow_result(draft: Draft) -> None:
+    """On gfx9 most 16-bit results clear the upper half; all others leave the other half alone."""
+    result = draft.dst[0]
+    if result.kind != Kind.VECTOR or result.element_bits != 16 or result.packed:
+        return
+    if result.shift or draft.definition.keeps_half or draft.target == "gfx1250":
+        draft.dst[0] = result._replace(bits=16, rest=Rest.PRESERVED)
+
+
+def _dpp(draft: Draft) -> None:
+    line = draft.line
+    if lane_map := lane_maps.dpp_map(line):
+        is_dpp8 = "row_mask" not in line.modifiers
+        enabled = lane_maps.dpp_enabled_lanes(
+            line.number("row_mask", 15), line.number("bank_mask", 15)
+        )
+        draft.fields |= {
+            "lane_map": lane_map,
+            "lanes_enabled": enabled,
+            "zero_unmapped": line.flag("bound_ctrl") or is_dpp8,
+            "fetch_inactive": line.flag("fi"),
+        }
+
+
+def _output_modifiers(draft: Draft) -> None:
+    line, definition = draft.line, draft.definition
+    result = FLOAT_RESULTS.get(definition.slots[0].type.removeprefix("pk_"), 0)
+    if not definition.slots[0].output:
+        result = 0
+    if definition.pipe == "salu":
+        return
+    if definition.flow == "mix":
+        draft.fields["f32_sources"] = sum(
+            1 << slot.position
+            for slot in definition.slots
+            if not slot.output and slot.type in ("f32", "pk_f32")
+        )
+    draft.fields["result"] = result
+    if result or definition.saturates:
+        draft.fields["clamp"] = line.flag("clamp")
+    if result:
+        draft.fields["output_scale"] = line.number("mul", 1) / line.number("div", 1)
+
+
+def _alu(draft: Draft) -> None:
+    if any(operand.packed for operand in draft.src):
+        _packed_sources(draft)
+    else:
+        _selected_halves(draft)
+    _narrow_result(draft)
+    _sdwa(draft)
+    _dpp(draft)
+    _output_modifiers(draft)
+
+
+def _byte_in_op_sel(draft: Draft) -> None:
+    choices = draft.line.numbers("op_sel")
+    draft.change(0, shift=8 * (_bit(choices, 0) + 2 * _bit(choices, 1)), bits=8)
+    draft.dst[0] = draft.dst[0]._replace(shift=16 * _bit(choices, 2))
+    _alu(draft)
+
+
+def _mixed_precision(narrow: str, result_half: int, draft: Draft) -> None:
+    halves, is_narrow = draft.line.numbers("op_sel"), draft.line.numbers("op_sel_hi")
+    for index, (slot, text) in enumerate(draft.written):
+        if _bit(is_narrow, index):
+            value = parse_operand(text, narrow, 1).value
+            shift = 16 * _bit(halves, index)
+            draft.change(slot.position, value=value, shift=shift, bits=16, widen=WIDENINGS[narrow])
+            draft.select_half(slot, text, shift)
+    draft.dst[0] = draft.dst[0]._replace(shift=16 * result_half)
+    _alu(draft)
+
+
+def _relative(indexed: int, draft: Draft) -> None:
+    draft.fields["indexed"] = indexed
+
+
+def _permlane(draft: Draft) -> None:
+    choices = draft.line.numbers("op_sel")
+    draft.fields |= {
+        "fetch_inactive": bool(_bit(choices, 0)),
+        "zero_unmapped": bool(_bit(choices, 1)),
+    }
+
+
+def _swizzle(draft: Draft) -> None:
+    draft.fields["lane_map"] = lane_maps.swizzle_map(draft.line.modifiers.pop("offset", ""))
+
+
+def _memory(draft: Draft) -> None:
+    line = draft.line
+    line.ignore(*CACHE_POLICIES)
+    draft.fields |= {
+        "offset": line.number("offset") + line.number("offset0"),
+        "offset1": line.number("offset1"),
+        **{name: line.flag(name) for name in ("offen", "idxen", "scale_offset")},
+    }
+
+
+def _matrix(draft: Draft) -> None:
+    draft.line.ignore("matrix_a_reuse", "matrix_b_reuse")
+    if any(operand.neg or operand.abs for operand in draft.src):
+        raise Refusal("sign modifiers on a matrix operand")
+
+
+def _matrix_formats(draft: Draft) -> None:
+    line = draft.line
+    draft.fields["format"] = [line.number("cbsz"), line.number("blgp")]
+    low, high = line.numbers("op_sel"), line.numbers("op_sel_hi")
+    for side in range(2):
+        draft.change(3 + side, shift=8 * (_bit(low, side) + 2 * _bit(high, side)), bits=8)
+
+
+def _wait(draft: Draft) -> None:
+    limits = wait_limits(draft.line)
+    draft.fields["wait"] = [limits.get(queue, -1) for queue in QUEUES]
+
+
+# By the `syntax` of a definition. Any other takes no modifier.
+MODIFIER_FAMILIES: dict[str, Callable[[Draft], None]] = {
+    "alu": _alu,
+    "byte_in_op_sel": _byte_in_op_sel,
+    "mix_f16": partial(_mixed_precision, "f16", 0),
+    "mix_f16_high": partial(_mixed_precision, "f16", 1),
+    "mix_bf16": partial(_mixed_precision, "bf16", 0),
+    "mix_bf16_high": partial(_mixed_precision, "bf16", 1),
+    "relative_source": partial(_relative, 1),
+    "relative_destination": partial(_relative, DESTINATION_INDEXED),
+    "permlane": _permlane,
+    "swizzle": _swizzle,
+    "memory": _memory,
+    "matrix": _matrix,
+    "matrix_formats": _matrix_formats,
+    "wait": _wait,
+    "hint": lambda draft: draft.line.modifiers.clear(),
+}

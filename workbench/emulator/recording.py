@@ -1,0 +1,138 @@
+"""Runs a dispatch, keeps what it collected, and replays single workgroups on demand."""
+
+import math
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.emulator import records
+from workbench.emulator.dispatch import Dispatch
+from workbench.emulator.native import core
+from workbench.emulator.sampling import choose_workgroups, position_of
+from workbench.errors import KernelFault, NotCollected, Unsupported, WorkbenchError
+
+MOST_WORKGROUPS = 1 << 26
+
+
+def thread_count() -> int:
+    text = os.environ.get("WORKBENCH_THREADS", "")
+    if not text:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if not text.isdecimal() or not 1 <= int(text) <= 1024:
+        raise WorkbenchError(f"WORKBENCH_THREADS is {text!r}; give a number from 1 to 1024")
+    return int(text)
+
+
+class Recording:
+    """Replays run `initial`, the same dispatch on its arrays as they were before the launch.
+
+    Where `is_frozen` is false, some of those are the user's own, which may have changed since.
+    """
+
+    def __init__(
+        self,
+        dispatch: Dispatch,
+        initial: Dispatch | None,
+        is_frozen: bool,
+        check: bool,
+        sample: int | None,
+    ) -> None:
+        if min(math.prod(dispatch.grid), sample or math.inf) > MOST_WORKGROUPS:
+            raise Unsupported(
+                f"the emulator runs at most {MOST_WORKGROUPS} workgroups, and the grid has "
+                f"{math.prod(dispatch.grid)}; pass sample=N to run N of them"
+            )
+        self.dispatch, self._initial, self._is_frozen = dispatch, initial, is_frozen
+        self.program = dispatch.program
+        self.workgroups = choose_workgroups(dispatch.grid, sample)
+        collected = core().launch(
+            self.program.native(),
+            dispatch.for_core(),
+            self.workgroups.tobytes(),
+            initial is not None,
+            check,
+            thread_count(),
+        )
+        self._raise_fault(collected["fault"])
+        self._summaries = np.frombuffer(collected["workgroups"], records.WORKGROUP)
+        self.workgroup_instructions = self._summaries["instructions"]
+        self.signatures = self._summaries["path_hash"] ^ self.workgroup_instructions
+        # The core's program ends with one instruction of its own.
+        self.counts = np.frombuffer(collected["counts"], np.uint64)[:-1].astype(np.int64)
+        totals = np.frombuffer(collected["lds_totals"], records.LDS_TOTALS)[:-1]
+        self.lds_totals = totals if initial else None
+        self.findings: list[dict[str, Any]] | None = collected["findings"] if check else None
+
+    def trace(self, workgroup: int) -> list[records.WaveTrace]:
+        collected = self._replay(workgroup, trace=True)
+        self._check_unchanged(workgroup, collected, ["instructions", "path_hash"])
+        return [
+            records.WaveTrace(np.frombuffer(steps, records.STEP), np.frombuffer(lines, np.uint64))
+            for steps, lines in zip(collected["steps"], collected["lines"], strict=True)
+        ]
+
+    def state(self, workgroup: int, stops: Iterable[int], iteration: int) -> records.WorkgroupState:
+        """Holds each wave before its visit number `iteration` to any instruction of `stops`."""
+        if not self._is_frozen:
+            self._verified_replay(workgroup)
+        wanted = {"state": True, "stops": list(stops), "stop_iteration": iteration}
+        return records.workgroup_state(self._replay(workgroup, **wanted))
+
+    def lds_uses(self, workgroup: int) -> NDArray[Any]:
+        collected = self._verified_replay(workgroup, lds_uses=True)
+        return np.frombuffer(collected["lds_uses"], records.LDS_USE)
+
+    def lane_addresses(self, workgroup: int, instruction: int) -> NDArray[Any]:
+        collected = self._verified_replay(workgroup, addresses_of=instruction)
+        return np.frombuffer(collected["addresses"], records.LANE_ADDRESS)
+
+    def descriptors(self, workgroup: int) -> list[tuple[int, int, dict[str, Any]]]:
+        """The instruction, the wave and the decoded descriptor of each tensor copy."""
+        return list(self._verified_replay(workgroup, descriptors=True)["descriptors"])
+
+    @property
+    def initial(self) -> Dispatch:
+        if self._initial is None:
+            raise NotCollected("probes need a launch with check or timing left on")
+        return self._initial
+
+    def _replay(self, workgroup: int, **wanted: Any) -> dict[str, Any]:
+        collected = core().replay(
+            self.program.native(), self.initial.for_core(), int(workgroup), wanted
+        )
+        self._raise_fault(collected["fault"])
+        return dict(collected)
+
+    def _verified_replay(self, workgroup: int, **wanted: Any) -> dict[str, Any]:
+        collected = self._replay(workgroup, **wanted)
+        self._check_unchanged(workgroup, collected, list(records.WORKGROUP.names or ()))
+        return collected
+
+    def _check_unchanged(self, workgroup: int, collected: dict[str, Any], names: list[str]) -> None:
+        place = int(np.searchsorted(self.workgroups, np.uint64(workgroup)))
+        if self._is_frozen or place == len(self.workgroups) or self.workgroups[place] != workgroup:
+            return
+        again = np.frombuffer(collected["summary"], records.WORKGROUP)[0]
+        if any(again[name] != self._summaries[place][name] for name in names):
+            raise WorkbenchError(
+                f"workgroup {position_of(workgroup, self.dispatch.grid)} no longer runs as it did: "
+                "an array too large to keep a copy of has changed since the launch began"
+            )
+
+    def _raise_fault(self, fault: tuple[str, int, int, int] | None) -> None:
+        if fault is None:
+            return
+        message, workgroup, wave, index = fault
+        place = f"wave {wave} of workgroup {position_of(workgroup, self.dispatch.grid)}"
+        if index == len(self.program.instructions):
+            raise KernelFault(f"{message}, in {place}")
+        pc, _, text = self.program.instructions[index]
+        line = self.dispatch.code.source_line(pc)
+        where = f"`{text}` at pc {pc:#x}" + (f", {line.file}:{line.line}" if line else "")
+        if self.program.decoded[index].refusal:
+            raise Unsupported(f"{message}: {where}")
+        raise KernelFault(f"{message}: {where}, in {place}")

@@ -1,0 +1,1 @@
+"""Tables about any kernel and its launches. Nothing here knows of attention."""
