@@ -1,0 +1,1 @@
+"""Other people's attention kernels, to compare ours with: Triton's and AMD's assembly."""
