@@ -1,0 +1,1 @@
+"""The cycle model: replays executed instructions on one compute unit, and scales to the device."""

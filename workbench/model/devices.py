@@ -1,0 +1,81 @@
+"""The devices that can be modelled, and their constants with the source of each."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import Unsupported
+from workbench.targets import Target, find_target
+
+# The first device of a target is its default.
+DEVICES = {"MI300X": "gfx942", "MI355X": "gfx950", "MI350X": "gfx950", "MI455X": "gfx1250"}
+CAVEATS = {"MI455X": "almost no public measurement stands behind the MI455X's timing"}
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    target: Target
+    values: Mapping[str, float]
+    sources: Mapping[str, str]
+
+    def __getitem__(self, constant: str) -> float:
+        return self.values[constant]
+
+    def get(self, constant: str, default: float = 0) -> float:
+        return self.values.get(constant, default)
+
+    @property
+    def compute_units(self) -> int:
+        return int(self["compute_units"])
+
+    @property
+    def caveat(self) -> str | None:
+        return CAVEATS.get(self.name)
+
+    def clock_mhz(self, matrix_load: float) -> float:
+        """The sustained clock when `matrix_load` of all matrix cycles are busy with bf16.
+
+        At the power cap, the clock's period grows in step with the load.
+        """
+        onset, peak = self["throttle_onset"], self["peak_mhz"]
+        throttle = max(0.0, (matrix_load - onset) / (1 - onset))
+        return 1 / ((1 - throttle) / peak + throttle / self["loaded_mhz"])
+
+
+@cache
+def _tables() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name("constants.toml").read_text(encoding="utf-8"))
+
+
+def _inherited(name: str) -> dict[str, tuple[float, str]]:
+    own = dict(_tables()[name])
+    return (_inherited(own.pop("like")) if "like" in own else {}) | own
+
+
+def find_device(name: str) -> Device:
+    if not isinstance(name, str) or name.upper() not in DEVICES:
+        raise Unsupported(f"unknown device {name!r}; the devices are {', '.join(DEVICES)}")
+    name = name.upper()
+    constants = _inherited(name)
+    return Device(
+        name,
+        find_target(DEVICES[name]),
+        {constant: value for constant, (value, _) in constants.items()},
+        {constant: _tables()["sources"][key] for constant, (_, key) in constants.items()},
+    )
+
+
+def device_for(target: str | Target, name: str | None = None) -> Device:
+    """The named device, which must run `target`'s code, or else that target's usual one."""
+    target = target if isinstance(target, str) else target.name
+    able = [device for device, runs in DEVICES.items() if runs == target]
+    if not able:
+        raise Unsupported(f"there is no cycle model for {target}")
+    device = find_device(able[0] if name is None else name)
+    if device.name not in able:
+        raise Unsupported(f"{device.name} does not run {target} code; use {' or '.join(able)}")
+    return device
