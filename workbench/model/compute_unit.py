@@ -40,6 +40,7 @@ class Replay:
     waves: list[TimedWave]
     cycles: int
     lines: dict[str, float]
+    lds_cycles: int
 
     def executions(self, instructions: int) -> NDArray[np.int64]:
         counts = [np.bincount(wave.instruction, minlength=instructions) for wave in self.waves]
@@ -126,4 +127,5 @@ def replay(
     lines = {"l1": outcome["l1_lines"], "l2": outcome["l2_lines"]}
     if around.home != "l2":
         lines[around.home] = outcome["home_lines"]
-    return Replay(waves, max(outcome["drained"], *(wave.end for wave in waves)), lines)
+    cycles = max(outcome["drained"], *(wave.end for wave in waves))
+    return Replay(waves, cycles, lines, outcome["lds_cycles"])

@@ -61,6 +61,7 @@ class ComputeUnit {
   }
 
   const MemoryUnit& memory() const { return memory_; }
+  const LdsUnit& lds() const { return lds_; }
 
   static constexpr size_t kMaxSlots = 1 << 8, kMaxWaves = 1 << 14;
 

@@ -26,6 +26,7 @@ class LdsUnit {
     const Cycle start = std::max({pair.send_free, pair.port_free, banks_free(partitions)});
     pair.port_free = start + phases;
     occupy(partitions, pair.port_free);
+    busy_ += phases;
     pair.receive_free = std::max(pair.receive_free, pair.port_free) + op.receive;
     pair.slot_free[pair.oldest] = pair.receive_free + machine_.lds_slot_cycles;
     pair.oldest = (pair.oldest + 1) % machine_.lds_queue_slots;
@@ -36,9 +37,12 @@ class LdsUnit {
   // bandwidth is lost, and the banks stay booked in order of time.
   void fill(Cycle now, size_t lines, unsigned partitions) {
     partitions = existing(partitions);
-    occupy(partitions,
-           std::max(now, banks_free(partitions)) + Cycle(lines * machine_.lds_fill_cycles));
+    const Cycle cycles = Cycle(lines * machine_.lds_fill_cycles);
+    occupy(partitions, std::max(now, banks_free(partitions)) + cycles);
+    busy_ += cycles;
   }
+
+  Cycle busy() const { return busy_; }
 
  private:
   struct Pair {
@@ -67,6 +71,7 @@ class LdsUnit {
   const Machine& machine_;
   std::array<Pair, 2> pairs_;
   std::array<Cycle, 8> partition_free_{};
+  Cycle busy_ = 0;
 };
 
 }  // namespace model

@@ -141,6 +141,7 @@ nb::dict replay(const nb::dict& figures, Program program, const Column<double>& 
   nb::dict outcome;
   outcome["waves"] = timed;
   outcome["drained"] = unit.memory().drained_at();
+  outcome["lds_cycles"] = unit.lds().busy();
   outcome["l1_lines"] = unit.memory().traffic().l1_lines;
   outcome["l2_lines"] = unit.memory().traffic().l2_lines;
   outcome["home_lines"] = unit.memory().traffic().home_lines;
