@@ -2,7 +2,15 @@
 #include "probe.hpp"
 
 template <int kBytes>
-using Words = unsigned __attribute__((ext_vector_type(kBytes / 4)));
+struct WordsOf {
+  using Type = unsigned __attribute__((ext_vector_type(kBytes / 4)));
+};
+template <>
+struct WordsOf<4> {
+  using Type = unsigned;
+};
+template <int kBytes>
+using Words = typename WordsOf<kBytes>::Type;
 template <class T>
 using LdsPointer = __attribute__((address_space(3))) volatile T *;
 
@@ -37,7 +45,7 @@ KERNEL __launch_bounds__(128) partition_burst_32(unsigned apart) { partition_bur
 
 // One wave fills 32 KB of LDS, and times 64 reads of one address between two clock readings.
 template <int kBytes>
-__device__ void lds_burst(unsigned stride, unsigned filled, unsigned long *out) {
+__device__ void lds_burst(unsigned stride, unsigned filled, Words<kBytes> *out) {
 #pragma nounroll
   for (unsigned at = threadIdx.x * kBytes; at < filled; at += blockDim.x * kBytes)
     *lds_at<kBytes>(at) = 1;
@@ -55,7 +63,7 @@ __device__ void lds_burst(unsigned stride, unsigned filled, unsigned long *out) 
     asm volatile("" : "+v"(value));
     sum += value;
   }
-  out[blockIdx.x * 64 + threadIdx.x] = elapsed + sum[0];
+  out[blockIdx.x * 64 + threadIdx.x] = sum + unsigned(elapsed);
 }
 
 // `.rept` keeps the compiler from adding to what is timed.
@@ -125,7 +133,7 @@ KERNEL read_stream(const Words<16> *data, unsigned mask, int rounds, unsigned *o
 
 #define WIDTH(bytes, bits)                                                                         \
   KERNEL __launch_bounds__(64) lds_burst_##bytes(unsigned stride, unsigned filled,                 \
-                                                 unsigned long *out) {                             \
+                                                 Words<bytes> *out) {                             \
     lds_burst<bytes>(stride, filled, out);                                                         \
   }                                                                                                \
   LDS_LOOP(lds_read_##bytes, bytes, "ds_read_b" #bits " %0, %2")                                   \
