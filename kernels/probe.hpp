@@ -7,11 +7,18 @@
 //   WB_LDS_REGION("P", offset, bytes);      names LDS bytes that no tensor was copied into
 //
 // The compiler keeps memory accesses on their side of a point, and may move arithmetic across it.
+// Built with -DWB_STAMP_CLOCK, each WB_PROBE also reads the clock: see probe_clock.hpp.
 #pragma once
+
+#include "probe_clock.hpp"
 
 #ifdef __AMDGCN__
 
-#define WB_PROBE(name) asm volatile("\"wb.probe:" name "::%=\":" ::: "memory")
+#define WB_PROBE(name)                                       \
+  do {                                                       \
+    asm volatile("\"wb.probe:" name "::%=\":" ::: "memory"); \
+    WB_STAMP(name);                                          \
+  } while (false)
 #define WB_PROBE_VALUE(name, value) asm volatile(WB_LABEL(name, 0)::"v"(value))
 #define WB_LDS_REGION(name, offset, bytes) \
   asm volatile("\"wb.region:" name ":%c0:%c1:%=\":" ::"n"(offset), "n"(bytes))

@@ -42,7 +42,7 @@ class Variant:
             f'#include "pipelines/{self.pipeline}.hpp"\n\n'
             f"struct Policy {{\n{members}}};\n\n"
             f"WB_KERNEL({self.threads}, {self.waves_per_simd})\n"
-            f"fmha_fwd_{self.pipeline}(const wb::AttentionArguments args) {{\n"
+            f"fmha_fwd_{self.pipeline}(const wb::AttentionArguments args WB_STAMP_PARAMETER) {{\n"
             f"  wb::{self.pipeline}<Policy>(args);\n"
             "}\n"
         )

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.array_utils import byte_bounds
 
 from workbench.backends.interface import Request
+from workbench.backends.spans import merge_spans
 from workbench.model import _scheduler
 from workbench.model.compute_unit import Replay, Surroundings, home_level, replay
 from workbench.model.costs import instruction_costs, matrix_power
@@ -51,15 +51,6 @@ class Timing:
         return (self.cycles / self.around.clock_mhz + self.device["launch_microseconds"]) * 1e-6
 
 
-def _buffer_bytes(request: Request) -> int:
-    """What the buffers span, with memory that several of them share counted once."""
-    total = reached = 0
-    for low, high in sorted(byte_bounds(buffer.array) for buffer in request.arguments.buffers):
-        total += max(0, high - max(low, reached))
-        reached = max(reached, high)
-    return total
-
-
 class _Modeller:
     def __init__(self, request: Request, workload: Workload, device: Device) -> None:
         self.workload, self.device = workload, device
@@ -71,7 +62,8 @@ class _Modeller:
             device.target, lanes, kernel.vgprs, kernel.lds_bytes + request.lds, kernel.sgprs
         )
         self.resident = max(1, self.occupancy.workgroups)
-        self.home = home_level(device, _buffer_bytes(request))
+        spans = merge_spans(request.arguments.buffers)
+        self.home = home_level(device, sum(span.size for span in spans))
 
     def run(self) -> Timing:
         device, sizes = self.device, self.workload.sizes

@@ -1,0 +1,79 @@
+"""Clock stamps that a kernel built with WB_STAMP_CLOCK writes at its probe points."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.backends.arguments import Values, explicit_arguments
+from workbench.backends.interface import Extent, Request
+from workbench.errors import NotCollected, WorkbenchError
+from workbench.toolchain.code_object import CodeObject, KernelInfo
+
+MARKER = re.compile(r"wb\.stamps:(\w+):(\w+):[^:]*")
+LOG = "wb_stamps"
+TAG_BITS = 16
+
+
+def _settings(code: CodeObject, kernel: KernelInfo) -> tuple[int, int] | None:
+    """The stamped workgroup and the slots in a wave's log, if the kernel stamps at all."""
+    for name, pc in code.symbols.items():
+        if kernel.entry <= pc < kernel.end and (match := MARKER.fullmatch(name)):
+            return int(match[1], 0), int(match[2], 0)
+    return None
+
+
+def with_stamp_log(code: CodeObject, kernel: KernelInfo, args: Values, block: Extent) -> Values:
+    """`args`, followed by an empty log where the kernel stamps."""
+    settings = _settings(code, kernel)
+    if settings is None:
+        return args
+    declared = explicit_arguments(kernel)
+    if not declared or declared[-1].kind != "global_buffer":
+        raise WorkbenchError(f"{kernel.name} stamps the clock, but lacks WB_STAMP_PARAMETER")
+    log = np.zeros((-(-math.prod(block) // kernel.wave_size), 1 + settings[1]), np.uint64)
+    if isinstance(args, Mapping):
+        return {**args, LOG: log}
+    return [*args, log] if isinstance(args, (list, tuple)) else [args, log]
+
+
+def _tag(name: str) -> int:
+    hashed = 2166136261
+    for byte in name.encode():
+        hashed = (hashed ^ byte) * 16777619 % 2**32
+    return hashed % 2**TAG_BITS
+
+
+def stamp_table(request: Request, origin: str) -> pd.DataFrame:
+    """The columns of `Profile.by_probe`, without causes. A wave's last stamp has no `cycles`."""
+    settings = _settings(request.code, request.kernel)
+    if settings is None:
+        raise NotCollected("this kernel stamps no clock; compile it with WB_STAMP_CLOCK defined")
+    names = {point.name for point in request.code.probe_points}
+    by_tag: dict[Any, str] = {_tag(name): name for name in names}
+    if len(by_tag) < len(names):
+        raise WorkbenchError(f"two of the probe names {sorted(names)} hash alike; rename one")
+
+    log = request.arguments.buffers[-1].array
+    waves, slots = np.nonzero(log[:, 1:])
+    if not len(waves):
+        raise NotCollected(f"workgroup {settings[0]} (WB_STAMP_WORKGROUP) reached no probe point")
+    if lost := int(log[:, 0].sum()) - len(waves):
+        raise NotCollected(f"{lost} stamps were overwritten; define a larger WB_STAMP_SLOTS")
+    stamps = log[waves, 1 + slots]
+    clocks = (stamps >> TAG_BITS).astype(np.int64)
+    table = pd.DataFrame(
+        {
+            "workgroup": settings[0],
+            "wave": waves,
+            "probe": [by_tag[tag] for tag in (stamps % 2**TAG_BITS).tolist()],
+            "start": clocks - clocks.min(),
+        }
+    ).sort_values(["wave", "start"], ignore_index=True)
+    table.insert(3, "visit", table.groupby(["wave", "probe"]).cumcount())
+    table["cycles"] = (table.groupby("wave")["start"].shift(-1) - table["start"]).astype("Int64")
+    table.attrs["origin"] = origin
+    return table
