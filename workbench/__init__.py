@@ -18,6 +18,7 @@ _PUBLIC = {
     "run": "fmha.runs",
     "attention": "fmha.arrays",
     "sweep": "sweeps.runner",
+    "compare_kernels": "baselines.comparison",
     "compare": "store.comparison",
     "load_results": "store.results",
     "save_results": "store.results",

@@ -1,5 +1,6 @@
 """A finished launch, as the user holds it."""
 
+import contextlib
 import math
 from functools import cached_property
 
@@ -8,9 +9,14 @@ import pandas as pd
 from workbench.backends.interface import Execution, Extent, Request
 from workbench.emulator.recording import Recording
 from workbench.emulator.sampling import position_of
-from workbench.errors import NotCollected
+from workbench.errors import NotCollected, WorkbenchError
+from workbench.model.devices import device_for
+from workbench.model.timing import model_launch
+from workbench.model.workload import Workload
 from workbench.probes import counts
+from workbench.probes.cycles import Profile
 from workbench.probes.findings import findings_table
+from workbench.probes.stamps import stamp_table
 
 
 class Launch:
@@ -22,6 +28,7 @@ class Launch:
         self.backend = execution.backend
         self.device = execution.device
         self.seconds = execution.seconds
+        self._profiles: dict[str, Profile] = {}
 
     def __repr__(self) -> str:
         recording = self.execution.recording
@@ -60,8 +67,14 @@ class Launch:
 
     @cached_property
     def instructions(self) -> pd.DataFrame:
-        """One row an instruction, with its counts over the workgroups that ran."""
-        return counts.instruction_table(self.recording)
+        """One row an instruction, with its counts over the workgroups that ran.
+
+        `stalls` are modelled wave cycles; the column is missing where there is no profile.
+        """
+        table = counts.instruction_table(self.recording)
+        with contextlib.suppress(WorkbenchError):
+            table["stalls"] = (table["count"] * self.profile().mean_stalls()).round().astype(int)
+        return table
 
     @property
     def lines(self) -> pd.DataFrame:
@@ -77,3 +90,31 @@ class Launch:
     def coverage(self) -> "pd.Series[int]":
         """How many of the workgroups and instructions the launch ran."""
         return counts.coverage(self.recording)
+
+    def profile(self, device: str | None = None) -> Profile:
+        """Where the modelled cycles go, on `device` or on the target's usual one."""
+        found = device_for(self.request.code.target, device)
+        if found.name not in self._profiles:
+            timing = model_launch(self.request, self._workload, found)
+            self._profiles[found.name] = Profile(timing, self.request.code)
+        return self._profiles[found.name]
+
+    @property
+    def cycles(self) -> int:
+        """Modelled, for the whole grid on the target's usual device, even if only a sample ran."""
+        return self.profile().cycles
+
+    def modelled_seconds(self, device: str | None = None) -> float:
+        """The device's cycles at the clock that this kernel's load allows, and the launch."""
+        return self.profile(device).seconds
+
+    @property
+    def stamps(self) -> pd.DataFrame:
+        """The clock at each WB_PROBE of a kernel that was built with WB_STAMP_CLOCK."""
+        return stamp_table(self.request, "emulated" if self.execution.recording else "measured")
+
+    @cached_property
+    def _workload(self) -> Workload:
+        if self.request.timing is False:
+            raise NotCollected("the launch has no cycles, as it had timing=False")
+        return Workload(self.recording, self.request.grid)

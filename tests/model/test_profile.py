@@ -41,7 +41,8 @@ def profile(request):
 
 
 @pytest.mark.parametrize(
-    "name", ["by_cause", "by_instruction", "by_line", "by_wave", "by_iteration", "by_probe", "timeline"]
+    "name",
+    ["by_cause", "by_instruction", "by_line", "by_wave", "by_iteration", "by_probe", "timeline"],
 )
 def test_every_table_holds_every_cycle_once(profile, name):
     table = getattr(profile, name)()
@@ -61,7 +62,8 @@ def test_a_waves_timeline_has_no_gap_and_no_overlap(profile):
 
 def test_the_exposed_load_is_the_largest_stall_and_on_its_line(profile):
     assert profile.by_cause().cause[0] == "memory wait"
-    assert "= in[" in SOURCE.split("\n")[profile.by_line().line[0] - 1]
+    line = profile.by_line().set_index("line")["memory wait"].idxmax()
+    assert "= in[" in SOURCE.split("\n")[line - 1]
 
 
 def test_iterations_and_probe_visits_are_counted(profile):

@@ -11,7 +11,9 @@ REPEATS = 50
 
 
 def profile(lines, waves=1, target="gfx950", setup=(), repeats=REPEATS, lds=0):
-    text = r"\n".join([*setup, ".p2align 5", '\\"wb.probe:start::0\\":', f".rept {repeats}", *lines])
+    text = r"\n".join(
+        [*setup, ".p2align 5", '\\"wb.probe:start::0\\":', f".rept {repeats}", *lines]
+    )
     source = (
         f'extern "C" __global__ void k() {{ asm volatile("{text}\\n.endr\\n'
         '\\"wb.probe:stop::0\\":" ::: "v31", "s31", "vcc"); }'

@@ -80,7 +80,9 @@ def launch_attention(
         "q_head_num": heads,
     }
     for prefix, tensor in {"": q, "k_": k, "v_": v, "r_": out}.items():
-        fields |= zip((f"{prefix}{axis}s" for axis in ("B", "H", "Seq")), tensor.strides, strict=False)
+        fields |= zip(
+            (f"{prefix}{axis}s" for axis in ("B", "H", "Seq")), tensor.strides, strict=False
+        )
     given: dict[str, Any] = {name: np.uint32(value) for name, value in fields.items()}
     given |= {"R": out, "Q": q, "K": k, "V": v, "scalar": np.float32(depth**-0.5)}
 

@@ -90,7 +90,9 @@ def _contenders(
     yield "AMD assembly", "", partial(_amd, problem, target)
 
 
-def _ours(problem: Problem, target: str, pipeline: str, knobs: dict[str, Any], t: Tensors) -> "Launch":
+def _ours(
+    problem: Problem, target: str, pipeline: str, knobs: dict[str, Any], t: Tensors
+) -> "Launch":
     variant = dispatch(problem, target, pipeline, knobs)
     grid, block, args, lds = variant.bind(problem, t)
     return variant.compile().launch(grid, block, args, lds, **OPTIONS)
@@ -121,7 +123,9 @@ def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) ->
 def _amd(problem: Problem, target: str, t: Tensors) -> "Launch":
     _require_plain(problem, t, bottom_right=True)
     causal = problem.mask.active
-    return amd_attention.launch_attention(t.q, t.k, t.v, t.o, causal=causal, target=target, **OPTIONS)
+    return amd_attention.launch_attention(
+        t.q, t.k, t.v, t.o, causal=causal, target=target, **OPTIONS
+    )
 
 
 def _written_rows_are_right(problem: Problem, tensors: Tensors) -> bool:

@@ -47,7 +47,11 @@ def _timed(device: Device, launch: Launch) -> "pd.Series[int]":
 
 
 def _burst(device: Device, width: int, stride: int) -> Launch:
-    args = np.uint32(stride), np.uint32(BURST_LDS), np.zeros(BURST_WORKGROUPS * 64 * width, np.uint8)
+    args = (
+        np.uint32(stride),
+        np.uint32(BURST_LDS),
+        np.zeros(BURST_WORKGROUPS * 64 * width, np.uint8),
+    )
     return _launch(device, f"lds_burst_{width}", BURST_WORKGROUPS, 64, *args, lds=BURST_LDS)
 
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "run one problem, given as CK's flags, and print CK's result line",
     "sweep": "run many shapes, targets, pipelines and knobs into one table",
     "compare": "list the regressions between two saved sweeps",
+    "baselines": "model our pipelines beside Triton's attention and AMD's assembly kernel",
     "study": "run a study and check that each step shows what it says",
     "lab": "copy the notebooks out and open them in JupyterLab",
     "doctor": "say which tools were found, and how to get those that are missing",

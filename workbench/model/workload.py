@@ -1,10 +1,13 @@
 """The workgroups of a grid: their traces on demand, and the size of each without tracing all."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from workbench.emulator import records
+from workbench.emulator.recording import Recording
 
 Indices = NDArray[np.int64]
 
@@ -25,16 +28,16 @@ class WaveTrace(NamedTuple):
     lines: NDArray[np.uint64]
 
 
-def _columns(wave: Any) -> WaveTrace:
-    fields = ("instruction", "lines", "lds_cycles", "lds_partitions")
-    instruction, count, cycles, partitions = (wave.steps[name].copy() for name in fields)
-    return WaveTrace(instruction, count, cycles, partitions, wave.lines)
+def _columns(wave: records.WaveTrace) -> WaveTrace:
+    steps = wave.steps
+    instruction, count, cycles = (steps[n].copy() for n in ("instruction", "lines", "lds_cycles"))
+    return WaveTrace(instruction, count, cycles, steps["lds_partitions"].astype("u1"), wave.lines)
 
 
 class Workload:
     """A workgroup is named by its flat index, x fastest. Its size is its wave instructions."""
 
-    def __init__(self, recording: Any, grid: tuple[int, int, int]) -> None:
+    def __init__(self, recording: Recording, grid: tuple[int, int, int]) -> None:
         self.recording = recording
         self.grid = grid
         self.count = math.prod(grid)

@@ -26,7 +26,9 @@ CAUSES = (*STALL_CAUSES, *dict.fromkeys(ISSUE_CAUSES.values()))
 
 
 def issue_causes(table: pd.DataFrame) -> NDArray[np.int64]:
-    return np.array([CAUSES.index(ISSUE_CAUSES.get(pipe, "scalar issue")) for pipe in table["pipe"]])
+    return np.array(
+        [CAUSES.index(ISSUE_CAUSES.get(pipe, "scalar issue")) for pipe in table["pipe"]]
+    )
 
 
 def charge(

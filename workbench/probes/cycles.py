@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from workbench.atomic import write_atomically
 from workbench.backends.validation import whole_number
@@ -76,6 +77,11 @@ class Profile:
         """A stall is charged to the instruction that could not issue."""
         count = self._timing.replay.executions(len(self._places))
         return self._label(with_causes(self._places.assign(count=count), self._by_instruction))
+
+    def mean_stalls(self) -> NDArray[np.float64]:
+        """For each instruction, the cycles that one execution stalls."""
+        stalls = self._by_instruction[:, : len(STALL_CAUSES)].sum(axis=1)
+        return np.asarray(stalls / np.maximum(1, self._timing.replay.executions(len(stalls))))
 
     def by_line(self) -> pd.DataFrame:
         """The costliest first."""
@@ -148,9 +154,11 @@ class Profile:
         return table.join(pd.DataFrame(lines, columns=["file", "line"]).astype({"line": "Int64"}))
 
     @cached_property
-    def _by_instruction(self) -> "np.ndarray[Any, Any]":
+    def _by_instruction(self) -> NDArray[np.int64]:
         count = len(self._issue_causes)
-        return np.asarray(sum(charge(w, self._issue_causes, w.instruction, count) for w in self._waves))
+        return np.asarray(
+            sum(charge(w, self._issue_causes, w.instruction, count) for w in self._waves)
+        )
 
     def _by_span(
         self, spans_of: Callable[[TimedWave], Sequence[tuple[Any, ...]]], columns: list[str]
@@ -162,7 +170,9 @@ class Profile:
             lengths = np.diff([*(span[0] for span in spans), len(wave.instruction)])
             bins = np.repeat(np.arange(len(spans)), lengths)
             charged.append(charge(wave, self._issue_causes, bins, len(spans)))
-            rows += [(wave.workgroup, wave.wave, *values, starts[first]) for first, *values in spans]
+            rows += [
+                (wave.workgroup, wave.wave, *values, starts[first]) for first, *values in spans
+            ]
         labels = pd.DataFrame(rows, columns=["workgroup", "wave", *columns, "start"])
         return self._label(with_causes(labels, np.concatenate(charged)))
 

@@ -40,7 +40,9 @@ def microbenchmarks() -> Outcome:
     dots = timed.assign(name=timed["benchmark"] + " on " + timed["device"])
     return Outcome(
         evidence=[
-            Exhibit("Every row", dots, "accuracy.errors", {"by": "name", "band": MICROBENCHMARK_GOAL}),
+            Exhibit(
+                "Every row", dots, "accuracy.errors", {"by": "name", "band": MICROBENCHMARK_GOAL}
+            ),
             Exhibit("By benchmark", _error_summary(timed, ["benchmark", "device"])),
         ],
         conclusion=f"The median error is {error.median():.1%} over {len(error)} rows, and "
@@ -62,7 +64,11 @@ def attention() -> Outcome:
     held_out = table[table["use"] == "held out"]
     medians = held_out["error"].abs().groupby(held_out["device"]).median()
     shown = table.assign(error=(100 * table["error"]).round(1)).drop(columns=["h_k", "d"])
-    names = {"published": "published TFLOP/s", "modelled": "modelled TFLOP/s", "error": "time error %"}
+    names = {
+        "published": "published TFLOP/s",
+        "modelled": "modelled TFLOP/s",
+        "error": "time error %",
+    }
     return Outcome(
         evidence=[
             Exhibit("Error in time", _error_summary(table, ["device", "use"])),
@@ -99,5 +105,7 @@ def baselines() -> Outcome:
         ],
         conclusion=f"{PIPELINE} takes {profile.cycles / triton:.2f} times the cycles of the best "
         f"Triton configuration and {profile.cycles / amd:.2f} times AMD's.",
-        holds=bool(PIPELINE in set(valid["kernel"]) and profile.cycles <= min(triton, GAP_TO_AMD * amd)),
+        holds=bool(
+            PIPELINE in set(valid["kernel"]) and profile.cycles <= min(triton, GAP_TO_AMD * amd)
+        ),
     )
