@@ -61,7 +61,7 @@ def launch_attention(
     target: str,
     **options: Any,
 ) -> "Launch":
-    """Run on [b, h, s, d] views with any strides. The causal mask is aligned to the bottom right."""
+    """Run on [b, h, s, d] views with any strides. The causal mask is a bottom-right one."""
     batch, heads, queries, depth = q.shape
     if (target, causal) not in KERNELS or q.dtype.name != "bfloat16" or depth != DEPTH:
         raise Unsupported(f"AMD's kernel takes bf16 with d={DEPTH}, on gfx942 and gfx950")

@@ -41,7 +41,7 @@ def model_shapes(shapes: pd.DataFrame) -> pd.DataFrame:
 
 
 def attention_errors() -> pd.DataFrame:
-    """TFLOP/s, and the error in time. Without the download, the modelled side is the recorded one."""
+    """TFLOP/s, and the error in time. Without the download, the modelled side is as recorded."""
     shapes = published()
     modelled = model_shapes(shapes) if amd_attention.available() else pd.read_csv(RECORDED)
     table = shapes.merge(modelled, on=SHAPE, validate="one_to_one")

@@ -49,7 +49,7 @@ def with_causes(labels: pd.DataFrame, charged: NDArray[np.int64]) -> pd.DataFram
 
 
 class Span(NamedTuple):
-    """The steps from `first` to the next span's. Outside loops, `header` and `iteration` are None."""
+    """The steps from `first` to the next span's. Only a loop's have a header and an iteration."""
 
     first: int
     header: int | None = None
