@@ -18,6 +18,8 @@ WORKER = Path(__file__).with_name("llvm_worker.py")
 
 
 class Disassembler:
+    _worker: subprocess.Popen[bytes] | None
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._forget_worker()
@@ -46,7 +48,7 @@ class Disassembler:
                 worker.kill()
 
     def _forget_worker(self) -> None:
-        self._worker: subprocess.Popen[bytes] | None = None
+        self._worker = None
         self._lock = threading.Lock()
 
     def _start(self) -> tuple[int, ...]:

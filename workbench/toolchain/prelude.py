@@ -10,8 +10,13 @@ from pathlib import Path
 
 from workbench.toolchain.discovery import shipped_folder
 
-HEADERS = ("core.h", "math.h")
-VECTOR_NAME = re.compile(r"(make_)?(u?(char|short|int|long|longlong)|float|double)[234]")
+FUNCTION_HEADERS = ("core.h", "math.h")
+TYPES = {
+    "core.h": re.compile(r"\b(u?int(\d+|ptr)_t|size_t)\b"),
+    "vector_types.h": re.compile(
+        r"\b(make_)?(u?(char|short|int|long|longlong)|float|double)[234]\b"
+    ),
+}
 MISSING_NAME = re.compile(
     r"error: (?:use of undeclared identifier|unknown type name|no matching function for call to"
     r"|reference to __host__ function|no template named) '(\w+)'"
@@ -30,22 +35,30 @@ def runtime_flags(user_flags: Sequence[str], headers: Iterable[str]) -> list[str
     return flags
 
 
-def headers_wanted(diagnostics: str) -> set[str]:
-    """The headers that declare a name which the compiler could not find."""
-    wanted = set()
-    for name in MISSING_NAME.findall(diagnostics):
-        if VECTOR_NAME.fullmatch(name):
-            wanted.add("vector_types.h")
-        elif re.fullmatch(r"u?int(\d+|ptr)_t|size_t|__shfl\w*_sync", name):
-            wanted.add("core.h")
-        else:
-            wanted.update(header for header in HEADERS if _mentions(header, name))
-    return wanted
+def headers_wanted(diagnostics: str, present: set[str]) -> set[str]:
+    """The headers, beyond those present, that declare a name which the compiler could not find."""
+    names = MISSING_NAME.findall(diagnostics)
+    wanted = {header for header in FUNCTION_HEADERS for name in names if _mentions(header, name)}
+    wanted |= _headers_of_types(" ".join(names))
+    # A missing type can derail the parser before it is named; then only the quoted lines show it.
+    return wanted - present or _headers_of_types(diagnostics) - present
+
+
+def _headers_of_types(text: str) -> set[str]:
+    return {header for header, types in TYPES.items() if types.search(text)}
+
+
+def clashes(diagnostics: str) -> bool:
+    """Whether the source defines a name that one of our headers has defined."""
+    return (
+        re.search(r"compat/hip/detail/(?!qualifiers).*note: previous def", diagnostics) is not None
+    )
 
 
 def _mentions(header: str, name: str) -> bool:
-    # Macros in math.h derive `floorf` from `floor`.
-    return re.search(rf"\b{name.removesuffix('f')}f?\b", _header(header).read_text()) is not None
+    # Macros derive `floorf` from `floor`, and `__shfl_sync` from `__shfl`.
+    stem = re.sub("(f|_sync)$", "", name)
+    return re.search(rf"\b{stem}f?\b", _header(header).read_text()) is not None
 
 
 def _names_any(flags: Sequence[str], options: tuple[str, ...]) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from workbench.errors import CompileError, WorkbenchError
 from workbench.toolchain.discovery import Compiler, shipped_folder
-from workbench.toolchain.prelude import headers_wanted, runtime_flags
+from workbench.toolchain.prelude import clashes, headers_wanted, runtime_flags
 
 HIP_FLAGS = (
     *("-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output"),
@@ -96,14 +96,17 @@ class Stages:
             *(f"-ffile-prefix-map={shipped_folder('kernels')}=kernels", *options),
         ]
         prelude: set[str] = set()
+        earlier: CompileError | None = None
         while True:
             try:
                 runtime = runtime_flags(options, sorted(prelude))
                 self._run(*command, *runtime, "-S", source, "-o", listing)
                 return listing
             except CompileError as error:
-                wanted = headers_wanted(str(error))
-                if wanted <= prelude:
+                if earlier and clashes(str(error)):
+                    raise earlier from None
+                earlier, wanted = error, headers_wanted(str(error), prelude)
+                if not wanted:
                     raise
                 prelude |= wanted
 

@@ -1,0 +1,104 @@
+import ctypes
+import random
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.backends.arguments import pack_arguments
+from workbench.targets import TARGETS, occupancy
+
+MIXED = """__global__ void __launch_bounds__(128) mixed(float* x, int n, long m, __bf16 h) {
+  *x = n + m + h;
+}"""
+X, N, M, H = np.zeros(1, np.float32), np.int32(1), np.int64(2), ml_dtypes.bfloat16(3)
+C_TYPES = {
+    "char": np.int8,
+    "short": np.int16,
+    "int": np.int32,
+    "long": np.int64,
+    "double": np.float64,
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("in_a_struct", [False, True])
+def test_packing_is_that_of_a_c_struct(seed, in_a_struct):
+    names = random.Random(seed).choices(list(C_TYPES), k=9)
+    fields = [f"{name} f{index}" for index, name in enumerate(names)]
+    source = f"struct S {{ {';'.join(fields)}; }};"
+    source += f"__global__ void k({'S' if in_a_struct else ','.join(fields)}) {{}}"
+    values = [C_TYPES[name](index + 1) for index, name in enumerate(names)]
+
+    class Expected(ctypes.Structure):
+        _fields_ = [(f"f{i}", np.ctypeslib.as_ctypes_type(v.dtype)) for i, v in enumerate(values)]
+
+    packed = pack_arguments(wb.compile(source).info, values, (1, 1, 1), (1, 1, 1))
+    expected = bytes(Expected(*(value.item() for value in values)))
+    assert packed.data[: packed.user_bytes].ljust(len(expected), b"\0") == expected
+
+
+def test_buffers_are_named_by_the_keys_and_bytes_go_in_as_they_are():
+    args = {"x": X, "rest": bytes(range(18))}
+    packed = pack_arguments(wb.compile(MIXED).info, args, (1, 1, 1), (1, 1, 1))
+    assert [(buffer.name, buffer.offset) for buffer in packed.buffers] == [("x", 0)]
+    assert packed.data[8:26] == args["rest"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"args": [X, N, M]}, "takes 4 arguments in 26 bytes, but was given 3"),
+        ({"args": [X, N, M, H, H]}, "given 5"),
+        ({"args": [X, 1, M, H]}, "'arg1' is a Python int"),
+        ({"args": [X, M, M, H]}, "'arg1' is int64 .* 4 bytes"),
+        ({"args": [X, N, N, H]}, "'arg2' is int32 .* 8 bytes"),
+        ({"args": [N, X, M, H]}, "takes a pointer"),
+        ({"args": [X, X, M, H]}, "'arg1' is a pointer"),
+        ({"args": [X.astype(object), N, M, H]}, "dtype object"),
+        ({"args": [X.astype(">f4"), N, M, H]}, "dtype >f4"),
+        ({"args": X}, "must be a list"),
+        ({"grid": (1, 0, 1)}, "grid must be a whole number of at least 1"),
+        ({"grid": (1, 1, 1, 1)}, r"\(x, y, z\)"),
+        ({"grid": 2**26}, "2\\*\\*32 lanes"),
+        ({"block": 64.0}, "whole number"),
+        ({"block": (64, 3)}, "192 lanes.*at most 128"),
+        ({"lds": 163841}, "exceed the 163840"),
+        ({"sample": 0}, "sample"),
+        ({"schedule": "never"}, "schedule"),
+        ({"check": "no"}, "check"),
+        ({"backend": "tpu"}, "unknown backend"),
+    ],
+)
+def test_a_bad_launch_is_refused_by_name(change, cause):
+    with pytest.raises(wb.WorkbenchError, match=cause):
+        wb.compile(MIXED).launch(**{"grid": 1, "block": 64, "args": [X, N, M, H], **change})
+
+
+@pytest.mark.parametrize(
+    ("target", "vgprs", "lds", "limiter"),
+    [
+        ("gfx950", 8, 0, "wave slots"),
+        ("gfx950", 129, 0, "vgprs"),
+        ("gfx950", 8, 65536, "lds"),
+        ("gfx942", 97, 4096, "vgprs"),
+        ("gfx942", 8, 20480, "lds"),
+        ("gfx1250", 200, 0, "vgprs"),
+    ],
+)
+def test_occupancy_is_the_compilers(target, vgprs, lds, limiter):
+    kernel = wb.compile(
+        f"""__global__ void __launch_bounds__(256) k(int i) {{
+          __shared__ volatile char staged[{lds or 1}];
+          if ({lds}) staged[i] = 0;
+          asm volatile("" ::: "v{vgprs - 1}");
+        }}""",
+        target,
+    )
+    info = kernel.info
+    found = occupancy(TARGETS[target], 256, info.vgprs, info.lds_bytes, info.sgprs)
+    by_compiler = int(kernel.assembly.partition("; Occupancy:")[2].split()[0])
+    # The compiler counts waves, and so does not round down to whole workgroups.
+    assert found.workgroups == by_compiler * 4 // (256 // info.wave_size)
+    assert found.limiter == limiter

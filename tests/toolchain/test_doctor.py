@@ -1,0 +1,26 @@
+import os
+import subprocess
+import sys
+
+from workbench.cli import main
+
+
+def test_a_working_installation(capsys):
+    assert main(["doctor"]) == 0
+    assert "MISSING" not in capsys.readouterr().out
+
+
+def test_each_missing_part_comes_with_its_remedy(tmp_path):
+    (tmp_path / "file").touch()
+    broken = {f"WORKBENCH_{name}": str(tmp_path / "file") for name in ("CLANG", "LIBLLVM", "CACHE")}
+    done = subprocess.run(
+        [sys.executable, "-c", "from workbench.cli import main; exit(main(['doctor']))"],
+        env=os.environ | broken,
+        capture_output=True,
+        text=True,
+    )
+    lines = {line.split()[0]: line for line in done.stdout.splitlines()}
+    assert done.returncode == 1
+    assert "MISSING" in lines["clang"] and "WORKBENCH_CLANG" in lines["clang"]
+    assert "pip install 'fmha-workbench[llvm]'" in lines["libLLVM"]
+    assert "export WORKBENCH_CACHE" in lines["cache"]

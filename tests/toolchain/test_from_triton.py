@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+import workbench as wb
+
+
+@triton.jit
+def scale(x, out, n, step, factor, bias, BLOCK: tl.constexpr):
+    index = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    value = tl.load(x + index * step, mask=index < n) * factor
+    if bias is not None:
+        value += tl.load(bias)
+    tl.store(out + index, value, mask=index < n)
+
+
+@pytest.mark.parametrize(("step", "bias"), [(1, None), (3, np.float32([10]))])
+def test_a_call_is_specialised_and_run_as_triton_would(backend, step, bias):
+    x, out = np.arange(900, dtype=np.float32), np.zeros(300, np.float32)
+    kernel = wb.from_triton(scale, x, out, 299, step, 0.5, bias=bias, BLOCK=128, num_warps=2)
+    assert kernel.block == (128, 1, 1)
+    assert ("step" in kernel.args) == (step != 1)
+    assert __file__ in set(kernel.isa.file)
+    kernel.run(lambda meta: (triton.cdiv(meta["n"], meta["BLOCK"]),), backend=backend)
+    assert out.tolist() == [*(x[::step][:299] / 2 + (bias or 0)), 0]
+
+
+def test_mistakes_are_named():
+    x = np.zeros(4, np.float32)
+    with pytest.raises(wb.WorkbenchError, match="BLOCK"):
+        wb.from_triton(scale, x, x, 4, 1, 1.0, None)
+    with pytest.raises(wb.CompileError, match="power of 2"):
+        wb.from_triton(scale, x, x, 4, 1, 1.0, None, BLOCK=3)
+    with pytest.raises(wb.WorkbenchError, match=r"takes a @triton\.jit function"):
+        wb.from_triton(print)
