@@ -24,6 +24,10 @@ _PUBLIC = {
     "save_results": "store.results",
     "study": "studies",
     "from_triton": "triton_kernel",
+    "diff": "kernel_diff",
+    "compare_measured": "measurements.comparison",
+    "read_ck_results": "measurements.ck_results",
+    "read_rocprof": "measurements.rocprof",
 }
 __all__ = list(_PUBLIC)
 

@@ -1,10 +1,11 @@
 """A kernel as the user holds it: compiled or loaded, then launched."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from workbench.backends.arguments import Values, pack_arguments
 from workbench.backends.interface import Request
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from workbench.launch import Launch
+    from workbench.static.report import Report
 
 HIP_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
 FILE_NAME = re.compile(r"[^\n;{}#]+\.(hip|cu|cpp|cc|cxx|s|asm|amdgcn)", re.IGNORECASE)
@@ -57,6 +59,13 @@ class Kernel:
         ]
         return pd.DataFrame(rows, columns=["pc", "text", "file", "line"]).astype({"line": "Int64"})
 
+    def report(self, block: int | Sequence[int] | None = None, lds: int = 0) -> "Report":
+        """What is known with no launch. Occupancy is for `block`, by default the largest."""
+        from workbench.static.report import Report
+
+        lanes = self.info.max_block if block is None else math.prod(as_extent("block", block))
+        return Report(self.code, self.info, lanes, whole_number("lds", lds, 0))
+
     def launch(
         self,
         grid: int | Sequence[int],
@@ -78,9 +87,11 @@ class Kernel:
         times that a GPU measures.
         """
         from workbench.launch import Launch
+        from workbench.probes.stamps import with_stamp_log
 
         grid, block = as_extent("grid", grid), as_extent("block", block)
         lds = whole_number("lds", lds, 0)
+        args = with_stamp_log(self.code, self.info, args, block)
         request = Request(
             self.code,
             self.info,
@@ -132,7 +143,10 @@ def load(
 
     `name` and `target` are needed only where the file holds several.
     """
-    kernels = load_all(source, target)
+    return only_kernel(load_all(source, target), name)
+
+
+def only_kernel(kernels: list[Kernel], name: str | None = None) -> Kernel:
     if len({kernel.code.target for kernel in kernels}) > 1:
         targets = ", ".join(sorted({kernel.code.target.name for kernel in kernels}))
         raise WorkbenchError(f"the file has code for several targets; name one of: {targets}")
@@ -145,8 +159,10 @@ def kernels_of(built: Build) -> list[Kernel]:
     return [Kernel(code, name, built.assembly, built.log) for name in code.kernels]
 
 
-def load_all(source: str | os.PathLike[str] | bytes, target: str | None = None) -> list[Kernel]:
-    """Every kernel in anything that `load` reads."""
+def load_all(
+    source: str | os.PathLike[str] | bytes, target: str | None = None, **options: Any
+) -> list[Kernel]:
+    """Every kernel in anything that `load` reads. `options` are those of `compile`, for source."""
     if isinstance(source, (bytes, bytearray, memoryview)):
         data, path = bytes(source), None
     else:
@@ -154,5 +170,5 @@ def load_all(source: str | os.PathLike[str] | bytes, target: str | None = None) 
     if not is_binary(data):
         text = Source(decode_text(data), path)
         if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
-            return kernels_of(build(text, target))
+            return kernels_of(build(text, target, **options))
     return [Kernel(code, name) for code in code_objects(data, target) for name in code.kernels]

@@ -50,7 +50,7 @@ def find_target(name: str) -> Target:
 
 
 class Occupancy(NamedTuple):
-    """What one compute unit holds at once. `limiter` is "wave slots", "vgprs", "sgprs" or "lds"."""
+    """What one compute unit holds at once. `limiter`: "wave slots", or of vgprs, sgprs and lds."""
 
     workgroups: int
     waves_per_simd: float
@@ -67,5 +67,7 @@ def occupancy(target: Target, lanes: int, vgprs: int, lds_bytes: int, sgprs: int
     limits = {name: count * target.simds_per_cu // waves for name, count in per_simd.items()}
     if lds_bytes:
         limits["lds"] = target.lds_bytes // target.lds_allocation(lds_bytes)
-    limiter = min(limits, key=limits.__getitem__)
-    return Occupancy(limits[limiter], limits[limiter] * waves / target.simds_per_cu, limiter)
+    held = min(limits.values())
+    binding = [name for name, limit in limits.items() if limit == held]
+    limiter = "wave slots" if "wave slots" in binding else " and ".join(binding)
+    return Occupancy(held, held * waves / target.simds_per_cu, limiter)

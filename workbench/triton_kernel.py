@@ -13,6 +13,7 @@ from workbench.toolchain.code_object import CodeObject
 
 if TYPE_CHECKING:
     from workbench.launch import Launch
+    from workbench.static.report import Report
 
 SCALAR_TYPES = {
     "u1": "bool",
@@ -32,6 +33,9 @@ class TritonKernel(Kernel):
         self.args = args | dict.fromkeys(SCRATCH_POINTERS)
         self.lds = compiled.metadata.shared
         self._bound = bound
+
+    def report(self, block: int | Sequence[int] | None = None, lds: int = 0) -> "Report":
+        return super().report(block or self.block, lds or self.lds)
 
     def run(
         self, grid: int | Sequence[int] | Callable[[dict[str, Any]], Sequence[int]], **options: Any

@@ -22,6 +22,9 @@ COMMANDS = {
     "baselines": "model our pipelines beside Triton's attention and AMD's assembly kernel",
     "study": "run a study and check that each step shows what it says",
     "lab": "copy the notebooks out and open them in JupyterLab",
+    "inspect": "report on the kernels in a file, with no launch",
+    "diff": "say what changed between two builds of a kernel",
+    "measured": "set rocprofv3's files or CK's result lines beside our counts and model",
     "doctor": "say which tools were found, and how to get those that are missing",
 }
 FAILED = 1

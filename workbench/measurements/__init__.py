@@ -1,0 +1,1 @@
+"""Reads what was measured on a GPU, and sets it beside our counts and model."""
