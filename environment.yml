@@ -1,0 +1,25 @@
+name: fmha-workbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  # Kernels: LLVM 23 disassembles all that Triton emits for gfx1250.
+  - clangxx=22
+  - lld=22
+  - libllvm23
+  # The native modules
+  - cxx-compiler
+  - cmake
+  - ninja
+  # Tables and notebooks
+  - ipywidgets
+  - jupyterlab
+  - matplotlib-base
+  - nbval
+  - numpy
+  - pandas
+  # The workbench itself, with hip-python, Triton and the linters from PyPI
+  - pip:
+      - --editable .[test,lint]
