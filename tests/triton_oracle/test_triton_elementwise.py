@@ -68,7 +68,7 @@ def collatz_steps(Start, Steps):
 def test_loops_that_depend_on_data(run):
     steps = np.full(4, -1, np.int32)
     run(collatz_steps, (4,), np.array([1, 27, 97, 670617279], np.int64), steps, num_warps=1)
-    assert steps.tolist() == [0, 111, 118, 949]
+    assert steps.tolist() == [0, 111, 118, 986]
 
 
 @triton.jit

@@ -165,6 +165,17 @@ def _mixed_precision(narrow: str, result_half: int, draft: Draft) -> None:
     _alu(draft)
 
 
+def _uniform_scale(draft: Draft) -> None:
+    if draft.src[1].kind == Kind.VECTOR:
+        raise Refusal(f"{draft.line.mnemonic} with a scale for each lane")
+
+
+def _integer_signs(draft: Draft) -> None:
+    signed = draft.line.numbers("neg_lo")
+    draft.fields["format"] = [1 - _bit(signed, side) for side in range(2)]
+    _matrix(draft)
+
+
 def _relative(indexed: int, draft: Draft) -> None:
     draft.fields["indexed"] = indexed
 
@@ -224,6 +235,8 @@ MODIFIER_FAMILIES: dict[str, Callable[[Draft], None]] = {
     "swizzle": _swizzle,
     "memory": _memory,
     "matrix": _matrix,
+    "integer_signs": _integer_signs,
+    "uniform_scale": _uniform_scale,
     "matrix_formats": _matrix_formats,
     "wait": _wait,
     "hint": lambda draft: draft.line.modifiers.clear(),

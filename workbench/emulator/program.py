@@ -72,7 +72,7 @@ class Program:
 
     def _apply_modes(self) -> None:
         """Decodes again each instruction that runs under a mode, which compilers set statically."""
-        if all(_modes_after(decoded, Modes()) == Modes() for decoded in self.decoded):
+        if all(_modes_after(decoded, Modes(), self.target.name) == Modes() for decoded in self.decoded):
             return
         reaching: list[set[Modes]] = [set() for _ in self.decoded]
         for root in range(len(self.decoded)):
@@ -81,7 +81,7 @@ class Program:
                 index, modes = pending.pop()
                 if modes not in reaching[index]:
                     reaching[index].add(modes)
-                    after = _modes_after(self.decoded[index], modes)
+                    after = _modes_after(self.decoded[index], modes, self.target.name)
                     pending += [(following, after) for following in self.successors(index)]
         for index, (_, _, text) in enumerate(self.instructions):
             first, *others = (decode(text, self.target, modes) for modes in reaching[index])
@@ -97,10 +97,14 @@ def program_of(code: CodeObject, kernel: KernelInfo) -> Program:
     return programs[kernel.name]
 
 
-def _modes_after(decoded: Decoded, modes: Modes) -> Modes:
+def _modes_after(decoded: Decoded, modes: Modes, target: str) -> Modes:
     match decoded.mnemonic:
         case "s_set_vgpr_msb":
             return modes._replace(msb=decoded.immediate & 0xFF)
+        case "s_setreg_imm32_b32" if decoded.writes and target == "gfx1250":
+            # Any such write to MODE also sets the MSBs, from bits 19:12, destination lowest.
+            bits = decoded.fields["src"][0].value >> 12
+            return modes._replace(msb=(bits >> 2 & 0x3F) | (bits & 3) << 6)
         case "s_set_gpr_idx_on" | "s_set_gpr_idx_off":
             return modes._replace(indexed=decoded.immediate)
     return modes
@@ -110,7 +114,8 @@ def _declarations(decoded: Decoded) -> dict[str, Any]:
     definition = decoded.definition
     waits = decoded.fields.get("wait", [-1] * len(QUEUES))
     matrix = definition.matrix if definition else (0, 0, 0, 0)
-    if formats := decoded.fields.get("format"):
+    if definition and definition.syntax == "matrix_formats":
+        formats = decoded.fields["format"]
         matrix = (*matrix[:3], 8 if min(formats) < 2 else 6 if min(formats) < 4 else 4)
     return {
         "mnemonic": decoded.mnemonic,

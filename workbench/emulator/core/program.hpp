@@ -163,7 +163,7 @@ struct Instruction {
 
   i32 offset = 0, offset1 = 0;
   bool offen = false, idxen = false, scale_offset = false;
-  u8 format[2] = {};  // of a matrix instruction's A and B
+  u8 format[2] = {};  // of a matrix instruction's A and B; for integers, 1 is unsigned
   i8 wait[kQueues] = {-1, -1, -1, -1, -1, -1, -1};
   u8 indexed = 0;  // sources 0-2 and the destination whose register number M0 offsets
   BankRule bank_rule;

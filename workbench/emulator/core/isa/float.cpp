@@ -233,7 +233,20 @@ void define_mixed(const Definer& define, const char* to_f32, const char* syntax)
                 [](Pair<T> a, Pair<T> b, Old<float> c) { return dot(a, b, c.value); });
 }
 
+// The 53 bits of 2/pi that segment `segment` of a large angle's range reduction needs.
+double bits_of_two_over_pi(double angle, u32 segment) {
+  constexpr u64 kFraction[] = {0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x6492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
+  constexpr int kKnownBits = 1201;
+  const int exponent = Division<double>::exponent(angle);
+  const int first = 53 * (segment & 31) + std::max(exponent - 1077, 0);
+  u64 bits = 0;
+  for (int bit = first; bit < first + 53; ++bit)
+    bits = bits << 1 | (bit < kKnownBits ? kFraction[bit / 64] >> (63 - bit % 64) & 1 : 0);
+  return std::ldexp(double(bits), (exponent >= 1968 ? 128 : 0) - 53 - first);
+}
+
 void define_oddments(const Definer& define) {
+  define.vector("v_trig_preop_f64", [](double a, u32 b) { return bits_of_two_over_pi(a, b); });
   define.vector("v_mul_legacy_f32 v_mul_dx9_zero_f32",
                 [](float a, float b) { return a == 0 || b == 0 ? 0.0f : a * b; });
   define.vector(

@@ -139,8 +139,7 @@ void execute_copy(Wave& wave, const Instruction& instruction) {
             .bytes = own_address ? bytes : std::max(bytes, 4u),
             .valid = transfer.valid[lane],
             .address = transfer.address[lane]};
-    // Compilers mask a lane of an asynchronous load by pointing it far outside LDS.
-    if (own_address && !writing && run.lds >> 30) return;
+    if (own_address && !writing && is_switched_off(run.lds - instruction.offset)) return;
     if (run.valid)
       run.host =
           wave.group->memory->resolve(wave.group->last_address = run.address, run.valid, writing);

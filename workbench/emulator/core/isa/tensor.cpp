@@ -20,7 +20,9 @@ u64 field(const Wave& wave, const Operand& group, int high, int low) {
 void add_row(Wave& wave, Transfer& transfer, const TensorDescriptor& box, u64 lds_start,
              u64 dense_offset, u64 address, u64 valid) {
   const bool writing = transfer.definition().access == Access::copy_from_lds;
-  const u64 pad = writing ? 0 : box.pad_bytes, row_bytes = box.tile[0] * box.element_bytes;
+  // A store ignores padding, and does not read what it would drop.
+const u64 pad = writing ? 0 : box.pad_bytes;
+const u64 row_bytes = writing ? valid : box.tile[0] * box.element_bytes;
   u8* const host = valid ? wave.group->memory->resolve(address, valid, writing) : nullptr;
   if (valid) wave.group->last_address = address;
   for (u64 done = 0; done < row_bytes;) {
