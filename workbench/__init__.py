@@ -13,6 +13,8 @@ _PUBLIC = {
     "Kernel": "kernel",
     "compile": "kernel",
     "load": "kernel",
+    "Launch": "launch",
+    "agreement": "probes.comparison",
     "Problem": "fmha.problem",
     "Run": "fmha.runs",
     "run": "fmha.runs",

@@ -3,8 +3,11 @@
 import contextlib
 import math
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from workbench.backends.interface import Execution, Extent, Request
 from workbench.emulator.recording import Recording
@@ -13,9 +16,10 @@ from workbench.errors import NotCollected, WorkbenchError
 from workbench.model.devices import device_for
 from workbench.model.timing import model_launch
 from workbench.model.workload import Workload
-from workbench.probes import counts
+from workbench.probes import accesses, comparison, counts, lifetimes, snapshots
 from workbench.probes.cycles import Profile
 from workbench.probes.findings import findings_table
+from workbench.probes.places import Place, Workgroup, workgroup_index
 from workbench.probes.stamps import stamp_table
 
 
@@ -90,6 +94,62 @@ class Launch:
     def coverage(self) -> "pd.Series[int]":
         """How many of the workgroups and instructions the launch ran."""
         return counts.coverage(self.recording)
+
+    def barriers(self, workgroup: Workgroup = 0) -> pd.DataFrame:
+        """The barriers that a workgroup passes, numbered as `lds("barrier")` takes them."""
+        return snapshots.barrier_table(self.recording, workgroup)
+
+    def lds(self, at: Place = "end", workgroup: Workgroup = 0, iteration: int = 0) -> pd.DataFrame:
+        """Every byte of LDS when the waves come to `at` for time number `iteration`, from 0.
+
+        `at` is "barrier", "end", a probe point's name, "file:line" or a pc.
+        """
+        state = snapshots.stop(self.recording, at, workgroup, iteration)
+        return snapshots.lds_table(self.recording, state)
+
+    def registers(
+        self,
+        at: Place = "end",
+        workgroup: Workgroup = 0,
+        iteration: int = 0,
+        names: str | None = None,
+        dtype: DTypeLike = np.uint32,
+    ) -> pd.DataFrame:
+        """Registers by lane, stopped as for `lds`, and read as `dtype`.
+
+        `names` is such as "v[4:7] s2". The default is the probe point's, or all vector registers.
+        """
+        state = snapshots.stop(self.recording, at, workgroup, iteration)
+        return snapshots.register_table(self.recording, state, at, names, dtype)
+
+    def expected_lds(
+        self, tensor: str, index: Any, address: int = 0, layout: comparison.Layout | None = None
+    ) -> pd.DataFrame:
+        """The matrix `tensor[index]` as an LDS table, to give to `wb.agreement`.
+
+        `layout(row, column)` gives an element's bytes from `address`; the default is dense rows.
+        """
+        return comparison.expected_tile(self.recording, tensor, index, address, layout)
+
+    def lds_map(self, workgroup: Workgroup = 0) -> pd.DataFrame:
+        """Each stretch of LDS that is filled, with the barriers between which it lives."""
+        return lifetimes.lds_map(self.recording, workgroup_index(self.recording, workgroup))
+
+    @property
+    def lds_budget(self) -> "pd.Series[Any]":
+        """The LDS asked for against the target's limit, and the occupancy that follows."""
+        return lifetimes.lds_budget(self.request)
+
+    def banks(
+        self, pc: int, workgroup: Workgroup = 0, iteration: int = 0, wave: int = 0
+    ) -> pd.DataFrame:
+        """The phase and bank of each lane in one execution of an LDS instruction."""
+        index = workgroup_index(self.recording, workgroup)
+        return accesses.bank_table(self.recording, pc, index, iteration, wave)
+
+    def descriptors(self, workgroup: Workgroup = 0) -> pd.DataFrame:
+        """The decoded descriptor of each tensor copy that a workgroup issues."""
+        return accesses.descriptor_table(self.recording, workgroup_index(self.recording, workgroup))
 
     def profile(self, device: str | None = None) -> Profile:
         """Where the modelled cycles go, on `device` or on the target's usual one."""

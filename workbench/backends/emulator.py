@@ -41,7 +41,8 @@ class EmulatorBackend:
 
 def _copies(buffers: tuple[Buffer, ...]) -> dict[int, Buffer]:
     """Copies of the smallest buffers, by their offset among the arguments."""
-    copies, room = {}, MOST_COPIED_BYTES
+    copies: dict[int, Buffer] = {}
+    room = MOST_COPIED_BYTES
     for span in sorted(merge_spans(buffers), key=lambda span: span.size):
         room -= span.size
         if room >= 0:

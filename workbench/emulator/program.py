@@ -72,7 +72,9 @@ class Program:
 
     def _apply_modes(self) -> None:
         """Decodes again each instruction that runs under a mode, which compilers set statically."""
-        if all(_modes_after(decoded, Modes(), self.target.name) == Modes() for decoded in self.decoded):
+        if all(
+            _modes_after(decoded, Modes(), self.target.name) == Modes() for decoded in self.decoded
+        ):
             return
         reaching: list[set[Modes]] = [set() for _ in self.decoded]
         for root in range(len(self.decoded)):

@@ -67,7 +67,7 @@ class WorkgroupState(NamedTuple):
 
 def workgroup_state(collected: dict[str, Any]) -> WorkgroupState:
     def wave_state(fields: dict[str, Any]) -> WaveState:
-        arrays = {
+        arrays: dict[str, Any] = {
             "vgpr": np.frombuffer(fields["vgpr"], np.uint32).reshape(-1, 64),
             "sgpr": np.frombuffer(fields["sgpr"], np.uint32),
             "tags": np.frombuffer(fields["tags"], np.uint64).reshape(-1, 64, 4),

@@ -40,8 +40,10 @@ def bank_table(
     table["phase"] = table["piece"] * len(phases) + table["lane"].map(phase_of)
     table["address"] += 4 * table["dword"]
     table["bank"] = table["address"] // 4 % decoded.fields["banks"]
-    table["ways"] = (table["address"] // 4).groupby([table["phase"], table["bank"]]).transform("nunique")
-    return table[["lane", "phase", "address", "bank", "ways"]]
+    table["ways"] = (
+        (table["address"] // 4).groupby([table["phase"], table["bank"]]).transform("nunique")
+    )
+    return pd.DataFrame(table, columns=["lane", "phase", "address", "bank", "ways"])
 
 
 def descriptor_table(recording: Recording, workgroup: int) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from workbench.emulator.address_space import Region
+from workbench.emulator.recording import Recording
 from workbench.errors import WorkbenchError
 from workbench.probes.origins import UNWRITTEN, display_name, element_labels
 
@@ -34,7 +35,7 @@ def agreement(found: pd.DataFrame, wanted: pd.DataFrame, region: str | None = No
     same_byte = (there["value"] == wanted["value"]).to_numpy(bool, na_value=False)
     held = found.dropna(subset=["element_index"])[IDENTITY].drop_duplicates()
     present = wanted[IDENTITY].merge(held, how="left", indicator=True)["_merge"] == "both"
-    is_traced = wanted["element_index"].notna() & found["region"].notna().any()
+    is_traced = wanted["element_index"].notna() & bool(found["region"].notna().any())
     wanted_names, found_names = _names(wanted), _names(there)
     both_named = wanted["element"].notna() & there["region"].notna()
     misplaced = both_named & (wanted_names != found_names)
@@ -59,7 +60,12 @@ def _with_origins(table: pd.DataFrame, side: str) -> pd.DataFrame:
         raise WorkbenchError(f"`{side}` must be an LDS table, with the columns address and value")
     if table["address"].duplicated().any():
         raise WorkbenchError(f"`{side}` has several rows for one address")
-    types = {"region": object, "element": object, "element_index": "Int64", "element_byte": "Int64"}
+    types = {
+        "region": "object",
+        "element": "object",
+        "element_index": "Int64",
+        "element_byte": "Int64",
+    }
     return table.reindex(columns=["address", "value", *types]).astype(types)
 
 
@@ -81,11 +87,14 @@ def _mismatches(
     return by_element.where(misplaced, by_value)
 
 
-def expected_tile(region: Region, index: Any, address: int, layout: Layout | None) -> pd.DataFrame:
-    """The LDS table of `region.array[index]`, a matrix, placed at `address`.
-
-    `layout(row, column)` gives an element's offset in bytes; the default is dense rows.
-    """
+def expected_tile(
+    recording: Recording, tensor: str, index: Any, address: int, layout: Layout | None
+) -> pd.DataFrame:
+    regions = {
+        display_name(name): Region(name, array) for name, array, _ in recording.initial.pointers
+    }
+    if (region := regions.get(display_name(tensor))) is None:
+        raise WorkbenchError(f"the launch has no tensor {tensor!r}; it has {', '.join(regions)}")
     array = region.array
     try:
         values = np.atleast_2d(array[index])

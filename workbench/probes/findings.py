@@ -48,7 +48,7 @@ def findings_table(recording: Recording, found: list[dict[str, Any]]) -> pd.Data
 def _row(recording: Recording, finding: dict[str, Any]) -> dict[str, Any]:
     first, second = Party(*finding["first"]), Party(*finding["second"])
     pattern, advice = _explain(recording, finding, first, second)
-    row = {"kind": KINDS[finding["hazard"]], "pattern": pattern}
+    row: dict[str, Any] = {"kind": KINDS[finding["hazard"]], "pattern": pattern}
     for prefix, party in (("first_", first), ("second_", second)):
         row |= describe_instruction(recording, party.instruction, prefix)
         row |= {f"{prefix}wave": party.wave, f"{prefix}step": _known(party.step)}

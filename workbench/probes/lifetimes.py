@@ -1,14 +1,18 @@
 """The LDS map: what lies where between which barriers, against the allocation and the limit."""
 
+import math
 from dataclasses import asdict, dataclass, fields
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from workbench.backends.interface import Request
 from workbench.emulator.recording import Recording
 from workbench.emulator.records import COMPUTED_BYTES, UNWRITTEN_BYTES
 from workbench.probes.origins import COMPUTED, display_name
+from workbench.targets import occupancy
 
 WIDEST_PAD = 256  # writes of one region that lie this close are one stretch
 
@@ -52,6 +56,21 @@ def lds_map(recording: Recording, workgroup: int) -> pd.DataFrame:
     return table.assign(bytes_outside=beyond).sort_values(["written", "start"], ignore_index=True)
 
 
+def lds_budget(request: Request) -> "pd.Series[Any]":
+    target, kernel = request.code.target, request.kernel
+    requested = kernel.lds_bytes + request.lds
+    resident = occupancy(target, math.prod(request.block), kernel.vgprs, requested, kernel.sgprs)
+    values = {
+        "requested": requested,
+        "allocated": target.lds_allocation(requested),
+        "limit": target.lds_bytes,
+        "workgroups_per_cu": resident.workgroups,
+        "waves_per_simd": resident.waves_per_simd,
+        "limited_by": resident.limiter,
+    }
+    return pd.Series(values, name="static")
+
+
 def _region_name(recording: Recording, buffer: int, address: int) -> str:
     if buffer != COMPUTED_BYTES:
         return display_name(recording.dispatch.memory.regions[buffer].name)
@@ -69,12 +88,16 @@ def _merged(stretches: list[Lifetime]) -> list[Lifetime]:
     return merged
 
 
-def _note_read(lifetimes: list[Lifetime], time: int, region: str | None, low: int, high: int) -> None:
+def _note_read(
+    lifetimes: list[Lifetime], time: int, region: str | None, low: int, high: int
+) -> None:
     """Extends the latest fills of that region that the read met. Lost bytes have no region."""
     met = [
         lifetime
         for lifetime in lifetimes
-        if lifetime.written <= time and region in (None, lifetime.region) and lifetime.meets(low, high)
+        if lifetime.written <= time
+        and region in (None, lifetime.region)
+        and lifetime.meets(low, high)
     ]
     for lifetime in met:
         start, end = max(low, lifetime.start), min(high, lifetime.end)

@@ -134,7 +134,9 @@ def _wave_registers(
             tags[:, column] = wave.tags[register, :lanes]
         else:
             values[:, column] = wave.sgpr[register - REGISTER_FILE]
-    lane, position = np.divmod(np.arange(values.size * per_register), values.shape[1] * per_register)
+    lane, position = np.divmod(
+        np.arange(values.size * per_register), values.shape[1] * per_register
+    )
     names = np.array([register_name(register, target.name) for register in registers], object)
     numbers = values.reshape(-1).view(dtype)
     with np.errstate(invalid="ignore"):

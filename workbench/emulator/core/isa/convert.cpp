@@ -112,12 +112,14 @@ void define_scaled(const Definer& define, std::string wide) {
         return Two<Wide>{a.at[0] * exponent_only(scale), a.at[1] * exponent_only(scale)};
       },
       Format::kBits == 4 ? kSelectsByte : Traits{});
-  define.vector("v_cvt_scale_pk8_" + wide + "_*", [](Bundle<T, 8> a, u32 scale) {
-    Bundle<Wide, 8> result;
-    for (int index = 0; index < 8; ++index)
-      result.at[index] = a.at[index] * scale_of(scale);
-    return result;
-  }, {.syntax = "uniform_scale"});
+  define.vector("v_cvt_scale_pk8_" + wide + "_*",
+                [](Bundle<T, 8> a, u32 scale) {
+                  Bundle<Wide, 8> result;
+                  for (int index = 0; index < 8; ++index)
+                    result.at[index] = a.at[index] * scale_of(scale);
+                  return result;
+                },
+                {.syntax = "uniform_scale"});
   if constexpr (Format::kBits == 8) {
     define.vector(
         "v_cvt_scalef32_" + wide + "_*",

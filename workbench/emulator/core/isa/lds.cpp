@@ -19,9 +19,11 @@ void execute_lds(Wave& wave, const Instruction& instruction) {
     const u32 offset = shape.pieces > 1 ? field * shape.piece_stride : field;
     INDEPENDENT_LANES
     for (int lane = 0; lane < kLanes; ++lane)
-      transfer.lds_address[piece][lane] = base[lane] + offset; }
-if (instruction.definition->access == Access::write && wave.size == 32)
- for (int lane = 0; lane < wave.size; ++lane) transfer.exec &= ~(LaneMask{is_switched_off(base[lane])} << lane);
+      transfer.lds_address[piece][lane] = base[lane] + offset;
+  }
+  if (instruction.definition->access == Access::write && wave.size == 32)
+    for (int lane = 0; lane < wave.size; ++lane)
+      transfer.exec &= ~(LaneMask{is_switched_off(base[lane])} << lane);
   issue_lds(wave, transfer);
 }
 

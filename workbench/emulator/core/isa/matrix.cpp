@@ -105,7 +105,9 @@ template <int kSize, int kDepth, class Element>
 void multiply_slowly(Wave& wave, const Instruction& instruction) {
   constexpr int kPerDword = 4 / sizeof(Element);
   const int groups = wave.size / kSize, result_rows = kSize / groups;
-  auto integer = [&](u32 bits, int side) -> int { return instruction.format[side] ? u8(bits) : i8(bits); };
+  auto integer = [&](u32 bits, int side) -> int {
+    return instruction.format[side] ? u8(bits) : i8(bits);
+  };
   Row scratch[3][16], result[16];
   const Row* a = operand_rows(wave, instruction.src[0], 16, scratch[0]);
   const Row* b = operand_rows(wave, instruction.src[1], 16, scratch[1]);
@@ -220,8 +222,9 @@ void define_mfma(Table& table, Family family) {
       matrix_definition(multiply_slowly<kSize, kDepth / 4, float>, {kSize, kDepth / 4, 32}, 64),
       shape_name(kSize, kDepth / 4));
   if (family == Family::gfx942) {
-define_product<kSize, kDepth / 2, 64, Xf32>(table, "xf32");
-return define_8_bit<kSize, 2 * kDepth, 64, FnuzE4M3, FnuzE5M2>(table);}
+    define_product<kSize, kDepth / 2, 64, Xf32>(table, "xf32");
+    return define_8_bit<kSize, 2 * kDepth, 64, FnuzE4M3, FnuzE5M2>(table);
+  }
 
   define_16_bit<kSize, 2 * kDepth, 64>(table);
   define_8_bit<kSize, 2 * kDepth, 64, OcpE4M3, OcpE5M2>(table);
@@ -244,8 +247,9 @@ void define_matrix(Table& table, Family family) {
   define_16_bit<16, 32, 32>(table);
   define_8_bit<16, 64, 32, OcpE4M3, OcpE5M2>(table);
   define_8_bit<16, 128, 32, OcpE4M3, OcpE5M2>(table);
-  add(table, "v_wmma_i32_16x16x64_iu8", matrix_definition(multiply_slowly<16, 64, i8>, {16, 64, 8}, 32, "integer_signs"));
-add(table, "v_wmma_f32_16x16x4_f32",
+  add(table, "v_wmma_i32_16x16x64_iu8",
+      matrix_definition(multiply_slowly<16, 64, i8>, {16, 64, 8}, 32, "integer_signs"));
+  add(table, "v_wmma_f32_16x16x4_f32",
       matrix_definition(multiply_slowly<16, 4, float>, {16, 4, 32}, 32));
 }
 

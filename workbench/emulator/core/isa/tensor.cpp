@@ -21,8 +21,8 @@ void add_row(Wave& wave, Transfer& transfer, const TensorDescriptor& box, u64 ld
              u64 dense_offset, u64 address, u64 valid) {
   const bool writing = transfer.definition().access == Access::copy_from_lds;
   // A store ignores padding, and does not read what it would drop.
-const u64 pad = writing ? 0 : box.pad_bytes;
-const u64 row_bytes = writing ? valid : box.tile[0] * box.element_bytes;
+  const u64 pad = writing ? 0 : box.pad_bytes;
+  const u64 row_bytes = writing ? valid : box.tile[0] * box.element_bytes;
   u8* const host = valid ? wave.group->memory->resolve(address, valid, writing) : nullptr;
   if (valid) wave.group->last_address = address;
   for (u64 done = 0; done < row_bytes;) {
