@@ -31,6 +31,9 @@ WB_DEVICE u32 opaque(u32 x) {
   return x;
 }
 
+// Orders one wave's LDS writes and reads among its own lanes. The hardware does that anyway.
+WB_DEVICE void sync_wave() { asm volatile("" ::: "memory"); }
+
 WB_DEVICE void keep_order() {
   constexpr int kVectorAlu = 0x2, kScalarAlu = 0x4, kTranscendental = 0x400;
   __builtin_amdgcn_sched_barrier(kVectorAlu | kScalarAlu | kTranscendental);
@@ -52,6 +55,12 @@ WB_DEVICE u32 pack(float low, float high) {
     return __builtin_bit_cast(u32, __builtin_convertvector(pair, Vector<_Float16, 2>));
   else
     return __builtin_bit_cast(u32, __builtin_convertvector(pair, Vector<__bf16, 2>));
+}
+template <class Element>
+WB_DEVICE u32 pack(float a, float b, float c, float d) {
+  static_assert(kSame<Element, Float8>);
+  const int low = __builtin_amdgcn_cvt_pk_fp8_f32(a, b, as_bits(a), false);
+  return __builtin_amdgcn_cvt_pk_fp8_f32(c, d, low, true);
 }
 template <class Element>
 WB_DEVICE float to_float(u16 bits) {

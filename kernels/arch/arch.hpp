@@ -6,6 +6,7 @@
 //       A span is a 64-bit base and a byte count. Outside it loads give 0 and stores vanish.
 //   allocate_lds, lds_read, lds_write       LDS addresses are 32-bit byte addresses.
 //   sync()                                  This wave's LDS accesses finish, then a barrier.
+//   sync_wave()                             One wave's lanes see each other's LDS writes.
 //   keep_order()                            Matrix ops and LDS reads do not move across it.
 //   Mma<Element, Size>                      The matrix op; see below.
 //
@@ -26,6 +27,8 @@
 //   read(address_of)                        An operand from an LDS tile [row or col][depth].
 //   read_transposed(address_of)             A column operand from a tile [depth][col], with its
 //                                           depth in the order of a packed accumulator.
+//   read_transposed_in_order(address_of)    The same for fp8, with its depth in plain order.
+//   Wide                                    An op with the same accumulator and 16-byte operands.
 //
 // address_of(lane, step) gives the LDS address of a lane's own position plus a constant one.
 #pragma once

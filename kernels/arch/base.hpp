@@ -12,6 +12,7 @@
 
 namespace wb {
 
+using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -24,11 +25,25 @@ struct Half {
 struct BFloat16 {
   u16 bits;
 };
+struct Float8 {  // OCP E4M3
+  u8 bits;
+};
 
 template <class A, class B>
 constexpr bool kSame = false;
 template <class A>
 constexpr bool kSame<A, A> = true;
+
+template <bool kFirst, class A, class B>
+struct Selected {
+  using Type = A;
+};
+template <class A, class B>
+struct Selected<false, A, B> {
+  using Type = B;
+};
+template <bool kFirst, class A, class B>
+using Select = typename Selected<kFirst, A, B>::Type;
 
 template <class T>
 WB_CONSTEXPR T lesser(T a, T b) {

@@ -28,7 +28,7 @@ WB_DEVICE void wait_for_copies_and_sync() {
 }
 
 // Queries are the hardware's B operand and its result's columns, so a lane holds one query.
-template <int kSize, int kOperandElements>
+template <int kSize, int kOperandElements, int kElementBytes = 2>
 struct MfmaLayout {
   static_assert(kSize == 16 || kSize == 32);
   static constexpr int kLaneGroups = kWaveSize / kSize;
@@ -47,7 +47,8 @@ struct MfmaLayout {
       return {0, e / kRun * kRun * kLaneGroups + e % kRun};
     }
   };
-  using Operand = Vector<u32, kOperandElements / 2>;
+  static constexpr int kOperandDwords = kOperandElements * kElementBytes / 4;
+  using Operand = Vector<u32, kOperandDwords>;
   using Accumulator = Vector<float, AccumulatorLayout::kElements>;
 
   static WB_CONSTEXPR int row_slot(int) { return 0; }
@@ -57,8 +58,7 @@ struct MfmaLayout {
   }
   template <class AddressOf>
   static WB_DEVICE Operand read(AddressOf address_of) {
-    return lds_read<kOperandElements / 2>(
-        address_of(OperandLayout::of_lane(lane_id()), Position{}));
+    return lds_read<kOperandDwords>(address_of(OperandLayout::of_lane(lane_id()), Position{}));
   }
 };
 

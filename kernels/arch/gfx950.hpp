@@ -21,15 +21,39 @@ WB_DEVICE Vector<u32, 2> lds_read_transposed(WB_LDS Vector<short, 4>* __restrict
   return __builtin_bit_cast(Vector<u32, 2>, __builtin_amdgcn_ds_read_tr16_b64_v4i16(source));
 }
 
+// Each 16 lanes read an 8 x 16 block, eight bytes a lane, and get one of its columns each.
+WB_DEVICE Vector<u32, 2> lds_read_transposed(WB_LDS Vector<int, 2>* __restrict__ source) {
+  return __builtin_bit_cast(Vector<u32, 2>, __builtin_amdgcn_ds_read_tr8_b64_v2i32(source));
+}
+
+// Two fp8 matrix ops as one of twice the depth, so that an operand is read 16 bytes at a time.
+// The hardware meets the depth in another order, but in the same one for both operands.
+template <class Mma>
+struct DoubleDepthMma : MfmaLayout<Mma::kRows, 16, 1> {
+  using Element = typename Mma::Element;
+  using Accumulator = typename Mma::Accumulator;
+
+  static WB_DEVICE Accumulator multiply(Vector<u32, 4> rows, Vector<u32, 4> cols, Accumulator c) {
+    return Mma::multiply(rows.hi, cols.hi, Mma::multiply(rows.lo, cols.lo, c));
+  }
+};
+
 template <class ElementType, int kSize>
-struct Mma : MfmaLayout<kSize, 8> {
+struct Mma : MfmaLayout<kSize, 8, sizeof(ElementType)> {
   using Element = ElementType;
-  using Layout = MfmaLayout<kSize, 8>;
+  using Layout = MfmaLayout<kSize, 8, sizeof(Element)>;
   using typename Layout::Accumulator;
   using typename Layout::Operand;
+  using Wide = Select<kSame<Element, Float8>, DoubleDepthMma<Mma>, Mma>;
 
   static WB_DEVICE Accumulator multiply(Operand rows, Operand cols, Accumulator c) {
-    if constexpr (kSame<Element, Half>) {
+    if constexpr (kSame<Element, Float8>) {
+      const auto a = __builtin_bit_cast(long, cols), b = __builtin_bit_cast(long, rows);
+      if constexpr (kSize == 32)
+        return __builtin_amdgcn_mfma_f32_32x32x16_fp8_fp8(a, b, c, 0, 0, 0);
+      else
+        return __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(a, b, c, 0, 0, 0);
+    } else if constexpr (kSame<Element, Half>) {
       const auto a = __builtin_bit_cast(Vector<_Float16, 8>, cols);
       const auto b = __builtin_bit_cast(Vector<_Float16, 8>, rows);
       if constexpr (kSize == 32)
@@ -58,13 +82,27 @@ struct Mma : MfmaLayout<kSize, 8> {
 
   template <class AddressOf>
   static WB_DEVICE Operand read_transposed(AddressOf address_of) {
+    const u32 lane = lane_id(), first_col = lane % kSize / 16 * 16;
+    if constexpr (sizeof(Element) == 1) {
+      const u32 e = lane % 16 / 2, depth = e / 4 * Layout::kDepth / 2 + lane / kSize * 4 + e % 4;
+      return lds_read_transposed(
+          lds_pointer<Vector<int, 2>>(address_of({depth, first_col + lane % 2 * 8}, {})));
+    } else {
+      const Position first = {lane / kSize * 4 + lane % 16 / 4, first_col + lane % 4 * 4};
+      const Position next = {Layout::kDepth / 2, 0};
+      const auto low = lds_read_transposed(lds_pointer<Vector<short, 4>>(address_of(first, {})));
+      const auto high = lds_read_transposed(lds_pointer<Vector<short, 4>>(address_of(first, next)));
+      return __builtin_shufflevector(low, high, 0, 1, 2, 3);
+    }
+  }
+
+  template <class AddressOf>
+  static WB_DEVICE Operand read_transposed_in_order(AddressOf address_of) {
+    static_assert(sizeof(Element) == 1);
     const u32 lane = lane_id();
-    const Position first = {lane / kSize * 4 + lane % 16 / 4,
-                            lane % kSize / 16 * 16 + lane % 4 * 4};
-    const Position next = {Layout::kDepth / 2, 0};
-    const auto low = lds_read_transposed(lds_pointer<Vector<short, 4>>(address_of(first, {})));
-    const auto high = lds_read_transposed(lds_pointer<Vector<short, 4>>(address_of(first, next)));
-    return __builtin_shufflevector(low, high, 0, 1, 2, 3);
+    const Position first = {lane / kSize * 8 + lane % 16 / 2,
+                            lane % kSize / 16 * 16 + lane % 2 * 8};
+    return lds_read_transposed(lds_pointer<Vector<int, 2>>(address_of(first, {})));
   }
 };
 

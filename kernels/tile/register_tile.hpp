@@ -88,24 +88,27 @@ struct AccumulatorTile {
   // Rounds to the element type. No value changes lane, so the depth is in chained order.
   WB_DEVICE OperandTile<Mma, kRows, kCols> as_operand() const {
     using Packed = OperandTile<Mma, kRows, kCols>;
-    constexpr int kPairs = Layout::kElements / 2;
+    constexpr int kBlockDwords = Layout::kElements / Packed::kPerDword;
     Packed packed;
-    WB_UNROLL for (int i = 0; i < kRowBlocks * kColBlocks * kPairs; ++i) {
+    WB_UNROLL for (int i = 0; i < kRowBlocks * kColBlocks * kBlockDwords; ++i) {
       packed.fragments[i / Packed::kDwords][i % Packed::kDwords] =
-          pair<typename Mma::Element>(i / kPairs, i % kPairs * 2);
+          dword<typename Mma::Element>(i / kBlockDwords, i % kBlockDwords * Packed::kPerDword);
     }
     return packed;
   }
 
-  template <class Element, bool kVectorised>
-  WB_DEVICE void store(Window<Element, kVectorised> target, u32 first_row) const {
+  // `target` is a Window, or has its Element and store().
+  template <class Target>
+  WB_DEVICE void store(Target target, u32 first_row) const {
+    using Element = typename Target::Element;
+    constexpr int kPerDword = 4 / sizeof(Element), kRunDwords = Layout::kRun / kPerDword;
     WB_UNROLL for (int block = 0; block < kRowBlocks * kColBlocks; ++block) {
       WB_UNROLL for (int e = 0; e < Layout::kElements; e += Layout::kRun) {
-        arch::Vector<u32, Layout::kRun / 2> run;
-        WB_UNROLL for (int i = 0; i < Layout::kRun / 2; ++i) {
-          run[i] = pair<Element>(block, e + 2 * i);
+        arch::Vector<u32, kRunDwords> run;
+        WB_UNROLL for (int i = 0; i < kRunDwords; ++i) {
+          run[i] = dword<Element>(block, e + kPerDword * i);
         }
-        target.template store<Layout::kRun / 2>(
+        target.template store<kRunDwords>(
             {first_row + row_of(slot(block, e)), lane_col() + col(block, e)}, run);
       }
     }
@@ -119,8 +122,14 @@ struct AccumulatorTile {
     return block % kColBlocks * Mma::kCols + Layout::of_element(e).col;
   }
   template <class Element>
-  WB_DEVICE u32 pair(int block, int e) const {
-    return arch::pack<Element>(fragments[block][e], fragments[block][e + 1]);
+  WB_DEVICE u32 dword(int block, int e) const {
+    const auto& x = fragments[block];
+    if constexpr (sizeof(Element) == 1)
+      return arch::pack<Element>(x[e], x[e + 1], x[e + 2], x[e + 3]);
+    else if constexpr (sizeof(Element) == 2)
+      return arch::pack<Element>(x[e], x[e + 1]);
+    else
+      return arch::as_bits(x[e]);
   }
 };
 

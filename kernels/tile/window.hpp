@@ -9,8 +9,9 @@ namespace wb {
 // The origin is 64 bits wide and moves with the tile; offsets from it must stay under 2 GiB.
 // A vectorised window has adjacent columns, and rows that are whole, aligned, 16-byte pieces and
 // do not overlap. Any other is accessed an element at a time.
-template <class Element, bool kIsVectorised>
+template <class ElementType, bool kIsVectorised>
 struct Window {
+  using Element = ElementType;
   static constexpr bool kVectorised = kIsVectorised;
   static constexpr u32 kSize = sizeof(Element), kOutside = 1u << 31;
 

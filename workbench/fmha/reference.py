@@ -119,8 +119,8 @@ def _block(p: Problem, t: Tensors, kv: _Head, sequence: int, head: int, span: ra
     magnitude = np.linalg.norm(q, axis=1, keepdims=True) * kv.longest_key + np.abs(peak)
     score_error = _FLOAT32_SLACK * (1 + magnitude)
     errors = _weight_errors(weights, score_error, t.v.dtype)
-    noise = np.sqrt(np.square(errors, out=errors) @ kv.v_squared[reach]) * normaliser
-    o_tolerance = _tolerance(o, noise * kv.v_largest, t.v.dtype, t.o.dtype)
+    rounding = _rounding_bound(errors, kv.v_squared[reach], t.v.dtype) * kv.v_largest * normaliser
+    o_tolerance = rounding + _output_error(o, t.v.dtype, t.o.dtype)
     lse_tolerance = 1e-4 + 1e-4 * np.abs(np.where(total[:, 0] > 0, lse, 0)) + score_error[:, 0]
     return Block(sequence, head, span, o, lse, o_tolerance, lse_tolerance)
 
@@ -136,15 +136,23 @@ def _weight_errors(
     return np.maximum(errors, underflow, out=errors)
 
 
-def _tolerance(o: Floats, noise: Floats, p_type: np.dtype[Any], o_type: np.dtype[Any]) -> Floats:
-    """Rounding errors of the weights are independent, so they add in quadrature (`noise`).
+def _rounding_bound(
+    errors: NDArray[np.float32], v_squared: NDArray[np.float32], dtype: np.dtype[Any]
+) -> NDArray[np.float32]:
+    """Rounding errors of the weights are independent, so they add in quadrature (the noise).
 
     A fixed absolute tolerance would pass anything on long rows or under a heavy sink, where the
-    output itself is small. Three times `noise` is over five standard deviations; wider types get
-    twice that, for kernels that also round a pre-scaled Q.
+    output itself is small. Three times the noise is over five standard deviations; wider types get
+    twice that, for kernels that also round a pre-scaled Q. On a peaked fp8 row it would be 19% of
+    the output, so there the plain sum of the errors, which no rounding can exceed, limits it.
     """
+    noise = np.sqrt(np.square(errors) @ v_squared)
+    bound = 6 * noise if dtype.itemsize > 1 else np.minimum(3 * noise, errors @ np.sqrt(v_squared))
+    return np.asarray(bound, np.float32)
+
+
+def _output_error(o: Floats, p_type: np.dtype[Any], o_type: np.dtype[Any]) -> Floats:
     weights, output = ml_dtypes.finfo(p_type), ml_dtypes.finfo(o_type)
     # Truncating, as CK does for bf16, biases P and O by up to an ulp; float32 sums add the rest.
     relative = min(float(weights.eps) / 2, 2.0**-6) + float(output.eps) + 1e-5
-    smallest = max(float(output.smallest_subnormal), 2.0**-120)
-    return (3 if p_type.itemsize == 1 else 6) * noise + relative * np.abs(o) + smallest
+    return relative * np.abs(o) + max(float(output.smallest_subnormal), 2.0**-120)
