@@ -75,9 +75,13 @@ WB_DEVICE u32 high_halves(u32 a, u32 b) { return __builtin_amdgcn_perm(b, a, 0x0
 // The whole offset goes in the lane's register: sources disagree on whether the hardware's range
 // check sees the scalar offset.
 struct GlobalSpan {
+  const void* base;
+  u32 bytes;
   __amdgpu_buffer_rsrc_t resource;
   WB_DEVICE GlobalSpan(const void* base, u32 bytes)
-      : resource(
+      : base(base),
+        bytes(bytes),
+        resource(
             __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, bytes, kBufferFlags)) {}
 };
 

@@ -14,6 +14,10 @@
 //
 //   kCopyBytes, copy_to_lds, commit_copies, copy_wait_units, wait_for_copies_and_sync
 //
+// and, where one instruction copies a whole box:
+//
+//   Box, BoxPadding, copy_box_to_lds, wait_for_boxes_and_sync
+//
 // Mma computes accumulator[row][col] += sum over k of rows[row][k] * cols[col][k]. Rows are
 // queries. Each target orients the hardware's operands so that a row stays in the same few lanes
 // and so that accumulator elements, packed in order, are the next product's row operand.

@@ -14,8 +14,80 @@ namespace wb::arch {
 
 WB_DEVICE float maximum(float a, float b) { return __builtin_elementwise_maximum(a, b); }
 
-WB_DEVICE void sync() {
-  asm volatile("s_wait_dscnt 0\n\ts_barrier_signal -1\n\ts_barrier_wait -1" ::: "memory");
+#define WB_SYNC "s_wait_dscnt 0\n\ts_barrier_signal -1\n\ts_barrier_wait -1"
+WB_DEVICE void sync() { asm volatile(WB_SYNC::: "memory"); }
+
+// Asynchronous loads. They have no range check, and a wait counts on every one being issued, so
+// a lane outside the span loads zeros from here.
+__attribute__((device, aligned(16))) static const u32 kZeros[4] = {};
+
+// Lane l's bytes land at wave_address + l * kCopyBytes.
+constexpr int kCopyBytes = 16;
+WB_DEVICE void copy_to_lds(u32 wave_address, GlobalSpan span, u32 offset) {
+  using Piece = int __attribute__((vector_size(kCopyBytes)));
+  const u64 source = offset < span.bytes ? u64(span.base) + offset : u64(kZeros);
+  __builtin_amdgcn_global_load_async_to_lds_b128(
+      (__attribute__((address_space(1))) Piece*)source,
+      lds_pointer<Piece>(wave_address + lane_id() * kCopyBytes), 0, 0);
+}
+
+// ASYNCcnt and TENSORcnt both count instructions.
+constexpr int kLargestCount = 63;
+WB_DEVICE void commit_copies() {}
+WB_CONSTEXPR int copy_wait_units(int instructions) { return instructions; }
+template <int kUnitsLeft>
+WB_DEVICE void wait_for_copies_and_sync() {
+  asm volatile("s_wait_asynccnt %0\n\t" WB_SYNC::"n"(lesser(kUnitsLeft, kLargestCount)) : "memory");
+}
+template <int kBoxesLeft>
+WB_DEVICE void wait_for_boxes_and_sync() {
+  asm volatile("s_wait_tensorcnt %0\n\t" WB_SYNC::"n"(lesser(kBoxesLeft, kLargestCount))
+               : "memory");
+}
+
+// The tensor data mover (TDM) fills LDS densely with a box of up to three dimensions, the first
+// fastest. It can leave `amount` bytes untouched after each `interval` bytes that it writes.
+struct BoxPadding {
+  u32 interval = 8, amount = 0;
+
+  WB_CONSTEXPR bool possible() const {
+    const bool power_of_two = (interval & (interval - 1)) == 0;
+    return power_of_two && interval >= 8 && interval <= 1024 && amount % 4 == 0 && amount <= 512;
+  }
+};
+struct Box {
+  const void* first;
+  u32 lengths[3];  // The last is 0 in a box of two dimensions.
+  u32 inside[3];   // Elements from here on lie outside the tensor, and arrive as zeros.
+  u32 strides[2];  // Of the second and third dimensions, in elements.
+};
+
+// The descriptor's fields are those of the CDNA5 ISA manual, section 10.11.4.
+template <class Element>
+WB_DEVICE void copy_box_to_lds(u32 lds, Box box, BoxPadding padding) {
+  constexpr u32 kActive = 1, kTensorType = 2u << 30, kPadded = 1 << 20;
+  const u64 address = u64(box.first);
+  const u32 size_code = __builtin_ctz(sizeof(Element)) << 16;
+  const u32 pad_code =
+      kPadded | __builtin_ctz(padding.interval / 8) << 22 | (padding.amount / 4 - 1) << 25;
+  const Vector<u32, 4> places = {kActive, lds, u32(address), u32(address >> 32) | kTensorType};
+  const Vector<u32, 8> shape = {size_code | (padding.amount ? pad_code : 0),
+                                box.inside[0] << 16,
+                                box.inside[0] >> 16 | box.inside[1] << 16,
+                                box.inside[1] >> 16 | box.lengths[0] << 16,
+                                box.lengths[1] | box.lengths[2] << 16,
+                                box.strides[0],
+                                box.strides[1] << 16,
+                                box.strides[1] >> 16};
+  const Vector<u32, 4> third = {box.inside[2], 0, 0, 0}, unused = {};
+#if __has_builtin(__builtin_amdgcn_tensor_load_to_lds_d2)
+  if (box.lengths[2] == 0)
+    __builtin_amdgcn_tensor_load_to_lds_d2(places, shape, 0);
+  else
+    __builtin_amdgcn_tensor_load_to_lds(places, shape, third, unused, 0);
+#else  // LLVM 23 has one builtin, with a fifth group.
+  __builtin_amdgcn_tensor_load_to_lds(places, shape, third, unused, Vector<u32, 8>{}, 0);
+#endif
 }
 
 // Each 8 lanes read an 8 x 8 block, a row a lane, and get one of its columns each.

@@ -11,7 +11,7 @@ import pytest
 from mutants import mutants_of
 
 import workbench as wb
-from workbench.fmha.pipelines import PIPELINE_TABLE
+from workbench.fmha.dispatcher import PIPELINE_TABLE
 from workbench.fmha.runs import launch_variant
 from workbench.targets import find_target
 
@@ -50,6 +50,11 @@ SUBJECTS = [
     Subject("gfx950", "qr_async_trload", "-d=256"),
     Subject("gfx950", "qr_async_trload", "-d=256", {"lds_plan": "compact"}),
     Subject("gfx1250", "qr", "-d=64"),
+    Subject("gfx1250", "qr_tdm", "-d=128"),
+    Subject("gfx1250", "qr_tdm", "-d=128", {"m0": 128}),
+    Subject("gfx1250", "qr_tdm", "-d=128", {"k_tile": "slices"}),
+    Subject("gfx1250", "qr_async_load", "-d=128"),
+    Subject("gfx1250", "qr_async_load", "-d=128", {"m0": 128}),
 ]
 
 

@@ -7,14 +7,21 @@ from typing import NamedTuple
 
 from workbench.errors import Unsupported
 from workbench.fmha.knobs import KNOBS, Knobs, read_knobs
-from workbench.fmha.pipelines import PIPELINE_TABLE, Pipeline
+from workbench.fmha.pipelines import Pipeline, Qr, QrAsync, QrAsyncTrload
 from workbench.fmha.problem import Problem
+from workbench.fmha.tdm_pipelines import QrAsyncLoad, QrTdm
 from workbench.fmha.tiles import HEAD_SIZES, Tile, head_sizes
 from workbench.fmha.variant import Variant
 from workbench.targets import Target, find_target
 
 __all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain"]
 
+# In the order in which they are tried. qr serves all that qr_async_load does, which therefore
+# runs only when it is named.
+PIPELINE_TABLE = {
+    pipeline.name: pipeline
+    for pipeline in (QrAsyncTrload(), QrAsync(), QrTdm(), Qr(), QrAsyncLoad())
+}
 PIPELINES = tuple(PIPELINE_TABLE)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from workbench.errors import WorkbenchError
 from workbench.fmha.lds_plans import FAULTY_LDS_PLANS, LDS_PLANS
+from workbench.fmha.tdm_padding import AMOUNTS, INTERVALS
 
 KnobValue = int | str
 Knobs = Mapping[str, KnobValue]
@@ -26,6 +27,10 @@ class Knob:
         raise WorkbenchError(f"{self.name}={given!r} is not one of {choices}")
 
 
+def _with_faults(name: str, right: tuple[str, ...], faulty: tuple[str, ...], meaning: str) -> Knob:
+    return Knob(name, right + faulty, meaning, faulty)
+
+
 KNOBS = {
     knob.name: knob
     for knob in (
@@ -33,6 +38,18 @@ KNOBS = {
         Knob("n0", (32, 64, 128), "keys of one iteration"),
         Knob("buffers", (1, 2), "copies of the K and V tiles in LDS"),
         Knob("lds_plan", LDS_PLANS, "where Q, K and V lie in one buffer", FAULTY_LDS_PLANS),
+        Knob("k_tile", ("whole", "slices"), "whether LDS holds all of K's depth, or 32 at a time"),
+        Knob("waits", ("counted", "drain"), "whether a wait leaves later copies in flight"),
+        Knob("swizzle", ("xor", "none"), "the layout that asynchronous loads write"),
+        Knob("k_pad", AMOUNTS, "bytes that TDM leaves free in K and Q"),
+        Knob("k_pad_every", INTERVALS, "bytes of K and Q from one pad to the next"),
+        Knob("v_pad", AMOUNTS, "bytes that TDM leaves free in V"),
+        Knob("v_pad_every", INTERVALS, "bytes of V from one pad to the next"),
+        _with_faults("padding", ("shared", "none"), ("writer_only",), "who knows of the pads"),
+        _with_faults("strides", ("descriptor",), ("shape", "swizzled"), "TDM's source of strides"),
+        _with_faults("v_distribution", ("tile_major",), ("scattered",), "which wave copies a row"),
+        _with_faults("p_order", ("by_keys",), ("by_rows",), "the order of P's fragments for PV"),
+        _with_faults("sink_plan", ("kept",), ("ignored", "late_jump"), "what is done with sinks"),
     )
 }
 

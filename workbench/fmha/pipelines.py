@@ -42,7 +42,7 @@ class Pipeline:
         wide = target.wave_size == 64
         m0 = int(knobs.get("m0", 128 if wide else 64))
         n0 = int(knobs.get("n0", 128 if wide and d == 128 else 64))
-        return [Tile(m0, n0, _SLICE, d_v, _SLICE, d, *_waves_and_op(target, m0))]
+        return [Tile(m0, n0, _SLICE, d_v, _SLICE, d, *waves_and_op(target, m0))]
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         return self._build(problem, target, tile, {}, {}, [])
@@ -87,7 +87,7 @@ class QrAsync(Pipeline):
     targets = ("gfx950",)
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
-        _check_equal_shares(target, tile, "a slice of K", tile.n0 * tile.k0 * ELEMENT_BYTES)
+        check_equal_shares(target, tile, "a slice of K", tile.n0 * tile.k0 * ELEMENT_BYTES)
         return super().variant(problem, target, tile, knobs)
 
 
@@ -99,15 +99,15 @@ class QrAsyncTrload(Pipeline):
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
         def tile(m0: int, longest_query: int | None = None) -> Tile:
             n0 = int(knobs.get("n0", 32 if m0 <= 32 else 64))
-            return Tile(m0, n0, d, d_v, n0, d, *_waves_and_op(target, m0), longest_query)
+            return Tile(m0, n0, d, d_v, n0, d, *waves_and_op(target, m0), longest_query)
 
         if "m0" in knobs:
             return [tile(int(knobs["m0"]))]
         return [tile(16, 16), tile(32, 32), tile(128)] if d in (64, 128) else [tile(128)]
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
-        _check_equal_shares(target, tile, "K", tile.k_bytes)
-        _check_equal_shares(target, tile, "V", tile.v_bytes)
+        check_equal_shares(target, tile, "K", tile.k_bytes)
+        check_equal_shares(target, tile, "V", tile.v_bytes)
         usual_buffers = 2 if tile.m0 > 64 and tile.d < 256 else 1
         buffers = knobs.get("buffers", 1 if "lds_plan" in knobs else usual_buffers)
         own_knobs: dict[str, KnobValue] = {"buffers": buffers}
@@ -129,7 +129,7 @@ class QrAsyncTrload(Pipeline):
         return self._build(problem, target, tile, own_knobs, policy, suffixes)
 
 
-def _waves_and_op(target: Target, m0: int) -> tuple[int, tuple[int, int, int]]:
+def waves_and_op(target: Target, m0: int) -> tuple[int, tuple[int, int, int]]:
     """Up to four waves take one matrix op's rows each; more waves come at 32 rows a wave."""
     op = next(op for op in _MATRIX_OPS[target.name] if op[0] <= m0)
     return max(min(m0 // op[0], 4), m0 // 32), op
@@ -142,10 +142,6 @@ def _fits_twice(target: Target, tile: Tile) -> bool:
     return registers + 96 <= target.vgprs_per_simd // 2
 
 
-def _check_equal_shares(target: Target, tile: Tile, what: str, size: int) -> None:
+def check_equal_shares(target: Target, tile: Tile, what: str, size: int) -> None:
     if size % (tile.waves * target.wave_size * _COPY_BYTES):
         raise Unsupported(f"{tile.waves} waves cannot copy equal shares of {what} ({size} bytes)")
-
-
-# In the order in which the dispatcher tries them.
-PIPELINE_TABLE = {pipeline.name: pipeline for pipeline in (QrAsyncTrload(), QrAsync(), Qr())}
