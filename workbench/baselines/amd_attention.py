@@ -23,8 +23,8 @@ WHEEL = "amd-aiter==0.1.7.post2.dev18"
 KERNELS = {
     ("gfx950", False): "aiter_meta/hsa/gfx950/fmha_v3_fwd/fwd_hd128_bf16.co",
     ("gfx950", True): "aiter_meta/hsa/gfx950/fmha_v3_fwd/fwd_hd128_bf16_causal.co",
-    ("gfx942", False): "aiter_meta/hsa/gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_rtz.co",
-    ("gfx942", True): "aiter_meta/hsa/gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_causal_rtz.co",
+    ("gfx942", False): "aiter_meta/hsa/gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_rtna.co",
+    ("gfx942", True): "aiter_meta/hsa/gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_causal_rtna.co",
 }
 ROWS, LANES, DEPTH = 256, 512, 128
 

@@ -46,9 +46,9 @@ KERNEL __launch_bounds__(128) partition_burst_32(unsigned apart) { partition_bur
 // One wave fills 32 KB of LDS, and times 64 reads of one address between two clock readings.
 template <int kBytes>
 __device__ void lds_burst(unsigned stride, unsigned filled, Words<kBytes>* out) {
+  const unsigned step = __builtin_amdgcn_readfirstlane(blockDim.x * kBytes);
 #pragma nounroll
-  for (unsigned at = threadIdx.x * kBytes; at < filled; at += blockDim.x * kBytes)
-    *lds_at<kBytes>(at) = 1;
+  for (unsigned at = threadIdx.x * kBytes; at < filled; at += step) *lds_at<kBytes>(at) = 1;
   __syncthreads();
   WB_PROBE("start");
   const unsigned long start = __builtin_readcyclecounter();

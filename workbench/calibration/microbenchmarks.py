@@ -119,7 +119,7 @@ def read_bandwidth(device: Device, level: str) -> float:
 def _loop_cycles(device: Device, name: str, lanes: int) -> float:
     """One iteration, less that of the empty loop."""
     full, empty = (
-        _timed(device, _launch(device, kernel, 1, lanes, np.int32(ITERATIONS), lds=KIB)).mean()
+        _timed(device, _launch(device, kernel, 1, lanes, np.int32(ITERATIONS), lds=KIB)).sum()
         for kernel in (name, "lds_empty_loop")
     )
     return (full - empty) / ITERATIONS
@@ -141,7 +141,7 @@ def _packed_loop(device: Device, waves: int, shift: int) -> Launch:
 
 @_benchmark
 def packed_loop_cycles(device: Device, waves: int, shift: int) -> float:
-    return _timed(device, _packed_loop(device, waves, shift)).mean() / ITERATIONS
+    return _timed(device, _packed_loop(device, waves, shift)).sum() / waves / ITERATIONS
 
 
 @_benchmark

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from workbench.model.workload import Workload
 
 # The units of a die are traced until either limit is passed; the rest are taken to share nothing.
-TRACED_INSTRUCTIONS = 24_000_000
+TRACED_INSTRUCTIONS = 6_000_000
 TRACED_WORKGROUPS = 160
 
 

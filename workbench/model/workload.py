@@ -12,7 +12,7 @@ from workbench.emulator.recording import Recording
 Indices = NDArray[np.int64]
 
 # How much to trace in order to size a grid, in wave instructions and in workgroups.
-SIZING_INSTRUCTIONS = 24_000_000
+SIZING_INSTRUCTIONS = 12_000_000
 SIZING_WORKGROUPS = 512
 AXIS_PROBES = 5
 KEPT_INSTRUCTIONS = 8_000_000

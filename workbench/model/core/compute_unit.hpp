@@ -180,7 +180,7 @@ class ComputeUnit {
     if (op.scalar) after(simd.scalar_free, Cause::scalar_pipe);
     if (op.kind == Kind::lds) after(lds_.accepts_at(wave.result->simd), Cause::lds_queue);
     if (op.kind == Kind::load || op.kind == Kind::store)
-      after(memory_.accepts_at(), Cause::memory_queue);
+      after(memory_.accepts_at() - turns_since_memory(wave.result->simd), Cause::memory_queue);
     if (op.queue >= 0)
       after(wave.counters[op.queue].at_most(machine_.counter_limit[op.queue] - 1),
             op.kind == Kind::lds ? Cause::lds_queue : Cause::memory_queue);
@@ -190,11 +190,17 @@ class ComputeUnit {
     return at;
   }
 
+  // SIMDs take turns at a full memory queue: the one served longest ago comes first.
+  int turns_since_memory(int simd) const {
+    return (last_memory_simd_ - simd + machine_.simds) % machine_.simds;
+  }
+
   void issue(size_t slot, const Op& op, Cycle now) {
     Wave& wave = waves_[slot];
     take_pipes(simds_[wave.result->simd], op, now);
     const Cycle done = access_memory(wave, op, now);
     if (op.queue >= 0) wave.counters[op.queue].add(done);
+    if (op.kind == Kind::load || op.kind == Kind::store) last_memory_simd_ = wave.result->simd;
     if (op.kind == Kind::priority) wave.priority = op.priority & 3;
     for (auto [first, count] : op.writes)
       std::fill_n(wave.written.begin() + first, count, now + op.latency);
@@ -265,7 +271,7 @@ class ComputeUnit {
   LdsUnit lds_;
   MemoryUnit memory_;
   size_t admitted_ = 0;
-  int next_simd_ = 0;
+  int next_simd_ = 0, last_memory_simd_ = 0;
 };
 
 }  // namespace model

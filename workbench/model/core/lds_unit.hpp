@@ -13,9 +13,10 @@ class LdsUnit {
     for (Pair& pair : pairs_) pair.slot_free.resize(machine.lds_queue_slots);
   }
 
+  // The SIMDs of a pair take turns at a full queue, whatever the age of their waves.
   Cycle accepts_at(int simd) const {
     const Pair& pair = pairs_[simd % 2];
-    return pair.slot_free[pair.oldest];
+    return pair.slot_free[pair.oldest] - (pair.last_simd != simd);
   }
 
   // Returns when the access completes. `phases` counts bank conflicts in.
@@ -29,6 +30,7 @@ class LdsUnit {
     busy_ += phases;
     pair.receive_free = std::max(pair.receive_free, pair.port_free) + op.receive;
     pair.slot_free[pair.oldest] = pair.receive_free + machine_.lds_slot_cycles;
+    pair.last_simd = simd;
     pair.oldest = (pair.oldest + 1) % machine_.lds_queue_slots;
     return pair.receive_free + machine_.lds_latency;
   }
@@ -48,7 +50,7 @@ class LdsUnit {
   struct Pair {
     Cycle send_free = 0, port_free = 0, receive_free = 0;
     std::vector<Cycle> slot_free;
-    int oldest = 0;
+    int oldest = 0, last_simd = 0;
   };
 
   unsigned existing(unsigned partitions) const {
