@@ -1,10 +1,10 @@
 // qr_tdm: the tensor data mover copies Q, K and V into row-major LDS, a strip of rows a wave.
 // The policy adds the padding of K (which Q shares) and of V; kReaderPads, whether the readers
-// know of it; Strides (see box_copy.hpp); and kVTurnRows, the rows of V that a wave takes at once.
+// know of it; Strides (see tdm_copy.hpp); and kVTurnRows, the rows of V that a wave takes at once.
 #pragma once
 
 #include "pipelines/prefetch_loops.hpp"
-#include "tile/box_copy.hpp"
+#include "tile/tdm_copy.hpp"
 
 namespace wb {
 
