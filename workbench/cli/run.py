@@ -12,6 +12,8 @@ import sys
 import textwrap
 from typing import Any
 
+import pandas as pd
+
 from workbench.atomic import write_atomically
 from workbench.cli import COULD_NOT_TELL, FAILED
 from workbench.cli.options import add_launch_options, assignments, launch_options
@@ -22,6 +24,8 @@ from workbench.fmha.knobs import KNOBS, read_knobs
 from workbench.fmha.problem import Problem
 from workbench.fmha.result_line import describe
 from workbench.fmha.runs import Run, run
+from workbench.model.devices import CAVEATS
+from workbench.views.findings import by_source_lines
 
 TAKES_CK_FLAGS = True
 _FINDINGS_SHOWN = 10
@@ -74,14 +78,20 @@ def _explain(result: Run) -> None:
         checks = {None: "hazards not checked", 0: "no finding"}.get(
             findings, f"findings: {findings}"
         )
-        place = launch.backend + ("" if launch.device == launch.backend else f" ({launch.device})")
-        _note(f"{place}: ran {ran:,} of {groups:,} workgroups; {checks}")
-        for finding in launch.findings.head(_FINDINGS_SHOWN).to_dict("records") if findings else ():
-            details = "\n".join(
-                f"{name}: {value}" for name, value in finding.items() if name != "kind"
-            )
-            _note(f"{finding['kind']}\n{textwrap.indent(details, '  ')}")
+        _note(f"{launch.backend} ({launch.device}): ran {ran:,} of {groups:,} workgroups; {checks}")
+        if (time := result.timing) and time.origin == "modelled" and time.device in CAVEATS:
+            _note(CAVEATS[time.device])
+        if findings:
+            _list_findings(by_source_lines(launch.findings))
     _note(str(result.validation))
+
+
+def _list_findings(sites: pd.DataFrame) -> None:
+    for site in sites.head(_FINDINGS_SHOWN).itertuples():
+        _note(f"{site.kind} ({site.pattern}); instruction pairs on these lines: {site.pairs}")
+        _note(textwrap.fill(str(site.advice), 100, initial_indent="  ", subsequent_indent="  "))
+    if len(sites) > _FINDINGS_SHOWN:
+        _note(f"... and {len(sites) - _FINDINGS_SHOWN} more; wb.run(...).launch.findings has all")
 
 
 def _write_json(result: Run) -> None:

@@ -18,6 +18,7 @@ from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.reference import Rows, all_rows
 from workbench.fmha.result_line import describe
 from workbench.fmha.validation import Validation, validate
+from workbench.model.devices import device_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from workbench.fmha.variant import Variant
     from workbench.kernel import Kernel
     from workbench.launch import Launch
+    from workbench.probes.cycles import Profile
 
 _MOST_FLOP_RUN_WHOLE = 200 * 10**9
 _FLOP_OF_A_SAMPLE = 16 * 10**9
@@ -91,18 +93,22 @@ class Run:
         """Measured on a GPU, else modelled; None where the launch has neither."""
         if self.launch is None:
             return None
-        if self.launch.backend == "emulator":
+        if self.launch.seconds:
+            seconds = statistics.fmean(self.launch.seconds)
+            origin, device = "measured", self.launch.device
+        elif profile := self._profile:
+            seconds, origin, device = profile.seconds, "modelled", profile.device
+        else:
             return None
-        seconds, origin, device = (
-            statistics.fmean(self.launch.seconds),
-            "measured",
-            self.launch.device,
-        )
-        tflops, rate = (
-            self.problem.flop / seconds / 1e12,
-            self.problem.traffic_bytes / seconds / 1e9,
-        )
-        return Timing(seconds * 1e3, tflops, rate, origin, device)
+        flop, traffic = self.problem.flop, self.problem.traffic_bytes
+        return Timing(seconds * 1e3, flop / seconds / 1e12, traffic / seconds / 1e9, origin, device)
+
+    @property
+    def _profile(self) -> Profile | None:
+        try:
+            return self.launch.profile(self.device) if self.launch else None
+        except NotCollected:
+            return None
 
     @property
     def line(self) -> str:
@@ -122,6 +128,8 @@ class Run:
     def figures(self) -> dict[str, Any]:
         """What `summary` holds, as plain values: None for whatever was not collected."""
         info, launch, time = self.kernel.info, self.launch, self.timing
+        emulated = launch and launch.execution.recording
+        conflicts = launch.counters.get("SQ_LDS_BANK_CONFLICT") if launch and emulated else None
         return {
             "status": self.status,
             "sampled": self.sampled,
@@ -137,6 +145,8 @@ class Run:
             "sgprs": info.sgprs,
             "scratch_bytes": info.scratch_bytes,
             "lds_bytes": info.lds_bytes + (launch.request.lds if launch else 0),
+            "lds_conflict_cycles": None if conflicts is None else int(conflicts),
+            "cycles": self._profile.cycles if self._profile else None,
             "ms": time.ms if time else None,
             "tflops": time.tflops if time else None,
             "gb_per_s": time.gb_per_s if time else None,
@@ -196,6 +206,8 @@ def run_variant(
     **options: Any,
 ) -> Run:
     """`run` with the choices already made. `kernel` stands in for the variant's own build."""
+    if device is not None:
+        device_for(variant.target, device)  # A wrong name should fail before the work.
     kernel = kernel or variant.compile()
     repeats = {"warmup": problem.warmup, "repeat": problem.repeat}
     launch = launch_variant(problem, variant, kernel, tensors, **repeats, **options)

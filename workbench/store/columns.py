@@ -17,7 +17,7 @@ RESULT_COLUMNS = {
     "max_error": "float64",
     "error_ratio": "float64",
     "wrong_share": "float64",
-    "cycles": "float64",
+    "cycles": "Int64",
     "ms": "float64",
     "tflops": "float64",
     "gb_per_s": "float64",

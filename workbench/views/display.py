@@ -3,7 +3,9 @@
 import pandas as pd
 
 from workbench.fmha.runs import Run
+from workbench.model.devices import CAVEATS
 from workbench.views import markup
+from workbench.views.findings import by_source_lines
 
 _VERDICTS = {"y": "Valid.", "sampled": "Valid where checked.", "n": "Invalid."}
 
@@ -14,9 +16,12 @@ def run_html(run: Run) -> str:
     hazards = {None: "Hazards were not checked.", 0: "No finding."}.get(findings, "")
     words = f"{str(run.validation)[0].upper()}{str(run.validation)[1:]}. {hazards}"
     parts = [markup.verdict(run.valid and not findings, lead, words), markup.code(run.line)]
+    if run.timing and run.timing.origin == "modelled" and run.timing.device in CAVEATS:
+        parts.append(markup.paragraph(f"{CAVEATS[run.timing.device]}.", "Caution:"))
     parts.append(markup.table(_key_figures(run)))
     if run.launch is not None and findings:
-        parts.append(markup.table(run.launch.findings, "Findings", rows=8))
+        sites = by_source_lines(run.launch.findings)[["kind", "pattern", "pairs", "advice"]]
+        parts.append(markup.table(sites, "Findings, by pair of source lines", rows=8))
     return "".join(parts)
 
 
