@@ -23,10 +23,11 @@ MARKERS = "osD^vPX*"
 RIGHT, WRONG = BLUE, VERMILION
 REGION_COLOURS = {"Q": GREEN, "K": BLUE, "V": ORANGE, "P": PURPLE}
 SEQUENTIAL = colormaps["viridis"].with_extremes(bad=PALE)
-DIVERGING = LinearSegmentedColormap.from_list("diverging", [RIGHT, "white", WRONG]).with_extremes(
-    bad=PALE
-)
-WIDTH, HEIGHT, DPI = 8.0, 3.4, 100
+# It jumps at the middle, so that just right and just wrong do not look alike.
+DIVERGING = LinearSegmentedColormap.from_list(
+    "diverging", [(0, "#eef6fb"), (0.5, RIGHT), (0.5, ORANGE), (1, "#8f2f00")]
+).with_extremes(bad=PALE)
+WIDTH, WIDE, HEIGHT, DPI = 8.0, 10.0, 3.4, 100
 FONT_SIZE = 9
 
 

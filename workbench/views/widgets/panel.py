@@ -1,6 +1,7 @@
 """What the widgets share: error reporting, a still picture, and a figure that can be pointed at."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import anywidget
@@ -9,6 +10,7 @@ import traitlets
 from matplotlib.figure import Figure
 
 from workbench.errors import WorkbenchError
+from workbench.launch import Launch
 from workbench.views import markup, style
 
 _PICTURE_SCRIPT = """
@@ -77,6 +79,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
     """
 
     purpose = "Interactive panel"
+    _watching = True
 
     def __init__(self, controls: Iterable[Any], body: Iterable[Any]) -> None:
         self.message = ipywidgets.HTML().add_class("wb-message")
@@ -94,8 +97,17 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
     def watch(self, *controls: Any) -> None:
         """Refreshes now, and whenever one of `controls` changes."""
         for control in controls:
-            control.observe(lambda _: self.attempt(self.refresh), "value")
+            control.observe(lambda _: self._changed(), "value")
         self.refresh()
+
+    @contextmanager
+    def unwatched(self) -> Iterator[None]:
+        """To set several controls without a redraw for each."""
+        self._watching = False
+        try:
+            yield
+        finally:
+            self._watching = True
 
     def attempt(self, action: Callable[[], object]) -> None:
         self.add_class("wb-busy")
@@ -109,6 +121,10 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
             self.message.value, self.body.layout.display = "", None
         finally:
             self.remove_class("wb-busy")
+
+    def _changed(self) -> None:
+        if self._watching:
+            self.attempt(self.refresh)
 
     def __repr__(self) -> str:
         return f"<{self.purpose}: run this cell in JupyterLab to use the controls>"
@@ -145,3 +161,15 @@ def entry(description: str, value: str, width: str) -> Any:
     """A text box that reports on Enter, or when it loses the focus."""
     look = {"style": {"description_width": "initial"}, "layout": {"width": width}}
     return ipywidgets.Text(value, description=description, continuous_update=False, **look)
+
+
+def readout() -> Any:
+    """A line under a picture. Its height is fixed, so the page holds still under the pointer."""
+    return ipywidgets.HTML(layout={"min_height": "4.2em"}).add_class("wb-readout")
+
+
+def as_launch(result: object) -> Launch:
+    launch = getattr(result, "launch", result)
+    if not isinstance(launch, Launch):
+        raise WorkbenchError(f"expected a Launch, or a Run that has one, not {result!r:.80}")
+    return launch

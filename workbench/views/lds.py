@@ -1,0 +1,240 @@
+"""LDS as pictures: its map over time, its bytes at one moment, and one access by bank."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
+
+from workbench.errors import WorkbenchError
+from workbench.probes.origins import UNWRITTEN, ZERO_FILL
+from workbench.targets import KIB
+from workbench.views import style
+
+_FIXED_COLOURS = style.REGION_COLOURS | {UNWRITTEN: style.PALE, ZERO_FILL: style.GREY}
+_SPARE_COLOURS = (style.SKY, style.YELLOW, style.VERMILION, style.INK)
+
+
+class _Classes(NamedTuple):
+    """`codes` index `colours`; -1 is a byte to which the question does not apply."""
+
+    codes: Any
+    colours: dict[str, str]
+
+
+class _Scale(NamedTuple):
+    values: Any
+    label: str
+
+
+def _region_colours(names: Sequence[str]) -> dict[str, str]:
+    spare = itertools.cycle(_SPARE_COLOURS)
+    return {name: _FIXED_COLOURS.get(name) or next(spare) for name in names}
+
+
+def _by_region(table: pd.DataFrame) -> _Classes:
+    codes, names = pd.factorize(table["region"])
+    return _Classes(codes, _region_colours(list(names)))
+
+
+def _by_coordinate(table: pd.DataFrame, axis: int, label: str) -> _Scale:
+    codes, labels = pd.factorize(table["element"])
+    indices = (name.partition("[")[2].rstrip("]").split(",") for name in labels.tolist())
+    values = [int(index[axis]) if len(index) >= -axis and index[0] else np.nan for index in indices]
+    return _Scale(np.array([*values, np.nan])[codes], label)
+
+
+def _by_writer(table: pd.DataFrame, column: str, word: str) -> _Classes:
+    codes, writers = pd.factorize(table[column], sort=True)
+    names = (f"{word} {writer}" for writer in writers)
+    return _Classes(codes, dict(zip(names, itertools.cycle(style.PALETTE))))
+
+
+def _by_agreement(table: pd.DataFrame) -> _Classes:
+    moved = table["same_element"].to_numpy(bool, na_value=False)
+    codes = np.where(table["mismatch"].isna(), 0, np.where(moved, 1, 2))
+    colours = {"agrees": style.RIGHT, "lies elsewhere": style.YELLOW, "differs": style.WRONG}
+    shares = np.bincount(codes, minlength=3) / len(codes)
+    named = zip(colours.items(), shares, strict=True)
+    return _Classes(codes, {f"{name} ({share:.1%})": colour for (name, colour), share in named})
+
+
+def _by_flight(table: pd.DataFrame) -> _Classes:
+    codes = np.where(table["in_flight"], 1, np.where(table["region"] == UNWRITTEN, -1, 0))
+    return _Classes(codes, {"landed": style.SKY, "a write is in flight": style.ORANGE})
+
+
+COLOURINGS: dict[str, Callable[[pd.DataFrame], _Classes | _Scale]] = {
+    "region": _by_region,
+    "element": lambda table: _by_coordinate(table, -1, "the element's column in its tensor"),
+    "element row": lambda table: _by_coordinate(table, -2, "the element's row in its tensor"),
+    "writer": lambda table: _by_writer(table, "writer_wave", "wave"),
+    "writer line": lambda table: _by_writer(table, "writer_line", "line"),
+    "in flight": _by_flight,
+    "bank": lambda table: _Scale(table["bank"], "bank"),
+    "value": lambda table: _Scale(table["value"], "the byte's value"),
+    "agreement": _by_agreement,
+}
+
+
+def lds_bytes(
+    table: pd.DataFrame, colour: str | None = None, row_bytes: int = 512, *, ax: Axes | None = None
+) -> Figure:
+    """A cell for each byte of `launch.lds(...)` or of `wb.agreement(...)`, `row_bytes` to a row.
+
+    Filter the table to zoom in. `colour` is one of COLOURINGS.
+    """
+    ax = style.axes(ax, width=style.WIDE, height=4.4)
+    colour = colour or ("agreement" if "mismatch" in table else "region")
+    if colour not in COLOURINGS:
+        raise WorkbenchError(f"cannot colour by {colour!r}; choose from {', '.join(COLOURINGS)}")
+    if table.empty:
+        return style.nothing_to_draw(ax, "no byte to show")
+    try:
+        colouring = COLOURINGS[colour](table)
+    except KeyError as column:
+        raise WorkbenchError(f"colouring by {colour} needs the column {column}") from None
+    addresses = table["address"].to_numpy()
+    first, end = addresses.min() // row_bytes, addresses.max() // row_bytes + 1
+    cells = np.full((end - first) * row_bytes, np.nan)
+    cells[addresses - first * row_bytes] = np.asarray(colouring[0], float)
+    cells = cells.reshape(-1, row_bytes)
+    look: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
+    look["extent"] = (0, row_bytes, end * row_bytes, first * row_bytes)
+    if isinstance(colouring, _Scale):
+        style.colour_bar(ax, ax.imshow(cells, style.SEQUENTIAL, **look), colouring.label)
+    else:
+        palette = np.array([to_rgb(one) for one in (*colouring.colours.values(), style.PALE)])
+        ax.imshow(
+            (255 * palette).astype(np.uint8)[np.nan_to_num(cells, nan=-1).astype(int)], **look
+        )
+        style.legend(ax, handles=_patches(colouring.colours))
+    ax.set(xlabel=f"byte within a row of {row_bytes}", ylabel="LDS address (KiB)")
+    ax.xaxis.set_major_locator(MultipleLocator(row_bytes / 8))
+    _address_ticks(ax, (end - first) * row_bytes)
+    return style.figure_of(ax)
+
+
+def lds_map(
+    table: pd.DataFrame,
+    requested: int | None = None,
+    limit: int | None = None,
+    barriers: int | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """`launch.lds_map()`: each region from its write to its last read, over the first `barriers`.
+
+    `requested` and `limit` are bytes, as in `launch.lds_budget`. Bytes that two regions need at
+    once, and bytes beyond the allocation, are hatched.
+    """
+    ax = style.axes(ax)
+    table = table if barriers is None else table[table["written"] < barriers]
+    if table.empty:
+        return style.nothing_to_draw(ax, "nothing is written to LDS")
+    table = table.assign(until=table["last_read"].fillna(table["written"]) + 1)
+    colours = _region_colours(table["region"].unique().tolist())
+    lives = table[["region", "written", "until", "start", "end"]].to_numpy().tolist()
+    for region, *box in lives:
+        ax.add_patch(_rectangle(*box, facecolor=colours[region], edgecolor="white", alpha=0.85))
+    handles = _patches(colours)
+    marks = {"two regions at once": (_clashes(lives), "xxx")}
+    if requested is not None:
+        outside = [(a, b, max(low, requested), high) for _, a, b, low, high in lives]
+        marks["outside the allocation"] = ([box for box in outside if box[2] < box[3]], "///")
+    for name, (boxes, hatch) in marks.items():
+        look: dict[str, Any] = {
+            "fill": False,
+            "hatch": hatch,
+            "edgecolor": style.INK,
+            "linewidth": 0,
+        }
+        for box in boxes:
+            ax.add_patch(_rectangle(*box, **look))
+        handles += [Patch(label=name, **look)] if boxes else []
+    for name, size, dashes in (("allocated", requested, "--"), ("limit", limit, ":")):
+        if size is not None:
+            label = f"{name}: {size / KIB:g} KiB"
+            handles.append(ax.axhline(size, color=style.INK, lw=1, ls=dashes, label=label))
+    top = 1.03 * max(table["end"].max(), requested or 0, limit or 0)
+    ax.set(xlim=(0, barriers or table["until"].max()), ylim=(0, top))
+    ax.set(xlabel="time (barriers passed)", ylabel="LDS address (KiB)")
+    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    _address_ticks(ax, top)
+    style.legend(ax, handles=handles)
+    return style.figure_of(ax)
+
+
+def lane_banks(table: pd.DataFrame, banks: int | None = None, *, ax: Axes | None = None) -> Figure:
+    """`launch.banks(pc)`: the banks that each lane touches. A phase is served at once."""
+    ax = style.axes(ax, width=style.WIDE, height=4.4)
+    if table.empty:
+        return style.nothing_to_draw(ax, "no lane is active")
+    banks = banks or (64 if table["bank"].max() >= 32 else 32)
+    order = lane_order(table)
+    rows = pd.MultiIndex.from_frame(order).get_indexer(
+        pd.MultiIndex.from_frame(table[order.columns])
+    )
+    picture = np.ones((len(order), banks, 3))
+    picture[(order["phase"] % 2 == 1).to_numpy()] = to_rgb(style.PALE)
+    picture[rows, table["bank"]] = to_rgb(style.RIGHT)
+    clashing = (table["ways"] > 1).to_numpy()
+    picture[rows[clashing], table["bank"][clashing]] = to_rgb(style.WRONG)
+    ax.imshow(picture, aspect="auto", interpolation="nearest")
+    phases = order.reset_index().groupby("phase")
+    cycles = table.groupby("phase")["ways"].max()
+    names = [f"lanes {_runs(lanes)}\ncycles: {cycles[n]}" for n, lanes in phases["lane"]]
+    ax.set_yticks(
+        phases["index"].mean(), [n.replace("\n", ", ") if len(names) > 8 else n for n in names]
+    )
+    ax.set(xlabel="bank (4 bytes each)", ylabel="lanes, by phase")
+    ax.xaxis.set_major_locator(MultipleLocator(4))
+    ax.set_xlim(-0.5, banks - 0.5)
+    style.legend(
+        ax, handles=_patches({"alone, or broadcast": style.RIGHT, "conflict": style.WRONG})
+    )
+    style.title(ax, f"{cycles.sum()} cycles, where {len(cycles)} would do without conflicts")
+    return style.figure_of(ax)
+
+
+def lane_order(table: pd.DataFrame) -> pd.DataFrame:
+    """The phase and lane of each row of `lane_banks`, from the top."""
+    pairs = table[["phase", "lane"]].drop_duplicates()
+    return pairs.sort_values(["phase", "lane"], ignore_index=True)
+
+
+def _runs(lanes: "pd.Series[Any]") -> str:
+    runs = np.split(lanes.to_numpy(), np.flatnonzero(np.diff(lanes) != 1) + 1)
+    text = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:3])
+    return text + ("..." if len(runs) > 3 else "")
+
+
+def _clashes(lives: list[list[Any]]) -> list[tuple[int, int, int, int]]:
+    """`lives` come in the order in which they were written."""
+    boxes = []
+    for index, (region, _, until, start, end) in enumerate(lives):
+        for other, written, other_until, low, high in lives[index + 1 :]:
+            if written >= until:
+                break
+            if other != region and low < end and start < high:
+                boxes.append((written, min(until, other_until), max(start, low), min(end, high)))
+    return boxes
+
+
+def _rectangle(begin: int, until: int, low: int, high: int, /, **look: Any) -> Rectangle:
+    return Rectangle((begin, low), until - begin, high - low, **look)
+
+
+def _patches(colours: dict[str, str]) -> list[Any]:
+    return [Patch(color=colour, label=style.plain(name)) for name, colour in colours.items()]
+
+
+def _address_ticks(ax: Axes, span: float) -> None:
+    ax.yaxis.set_major_locator(MultipleLocator(2 ** np.ceil(np.log2(span / 8))))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda address, _: f"{address / KIB:g}"))

@@ -1,0 +1,117 @@
+"""What each wave is doing, cycle by cycle, from `Profile.timeline()`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from workbench.views import style
+
+# Strong colours are work; pale ones are waiting.
+ACTIVITIES = {
+    "issuing a matrix op": style.BLUE,
+    "issuing a vector op": style.GREEN,
+    "issuing anything else": style.GREY,
+    "waiting for the matrix pipe": "#a9d3ee",
+    "waiting for LDS": style.PURPLE,
+    "waiting for memory": style.ORANGE,
+    "waiting at a barrier": "#f6eea0",
+    "waiting for a result or a pipe": "#e0e0e0",
+}
+_ACTIVITY_OF = {
+    "matrix issue": 0,
+    "vector issue": 1,
+    **dict.fromkeys(("lds issue", "memory issue", "scalar issue", "branch", "nop"), 2),
+    "matrix pipe": 3,
+    **dict.fromkeys(("lds wait", "lds queue"), 4),
+    **dict.fromkeys(("memory wait", "store wait", "scalar load wait", "memory queue"), 5),
+    **dict.fromkeys(("async copy wait", "tensor wait"), 5),
+    "barrier": 6,
+}
+_SAMPLES = 2400
+
+
+class Access(NamedTuple):
+    wave: int
+    pc: int
+
+
+def race_ends(table: pd.DataFrame, first: Access, second: Access) -> list[tuple[int, int]]:
+    """(cycle, wave) of the two executions that lie closest in time; empty if one never ran."""
+    issues = table[table["cause"].map(_ACTIVITY_OF).astype(float) <= 2]
+    one, other = (
+        issues.loc[(issues["wave"] == end.wave) & (issues["pc"] == end.pc), "start"].to_numpy()
+        for end in (first, second)
+    )
+    if not (len(one) and len(other)):
+        return []
+    gaps = np.abs(one[:512, None] - other[:512])
+    at, to = np.unravel_index(gaps.argmin(), gaps.shape)
+    return [(int(one[at]), first.wave), (int(other[to]), second.wave)]
+
+
+def wave_timeline(
+    table: pd.DataFrame,
+    start: int | None = None,
+    end: int | None = None,
+    workgroup: Any = None,
+    race: tuple[Access, Access] | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """The waves of one workgroup (by default the first), with an arrow between racing accesses."""
+    device = table.attrs.get("device", "")
+    if table.empty:
+        return style.nothing_to_draw(style.axes(ax), "no wave ran")
+    table = table[
+        table["workgroup"] == (table["workgroup"].iloc[0] if workgroup is None else workgroup)
+    ]
+    waves = int(table["wave"].max()) + 1
+    ax = style.axes(ax, width=style.WIDE, height=max(2.4, 1.2 + 0.3 * waves))
+    start = int(table["start"].min()) if start is None else start
+    end = int((table["start"] + table["cycles"]).max()) if end is None else end
+    picture = np.stack([_strip(table[table["wave"] == wave], start, end) for wave in range(waves)])
+    ax.imshow(
+        picture, aspect="auto", interpolation="nearest", extent=(start, end, waves - 0.5, -0.5)
+    )
+    ax.hlines(np.arange(waves - 1) + 0.5, start, end, color="white", linewidth=5)
+    ax.set(xlabel=f"time (cycles, modelled{f' for {device}' if device else ''})", ylabel="wave")
+    ax.set_yticks(range(waves))
+    if race and (ends := race_ends(table, *race)):
+        _draw_race(ax, ends)
+    ax.set_xlim(start, end)
+    style.legend(
+        ax, handles=[Patch(color=colour, label=name) for name, colour in ACTIVITIES.items()]
+    )
+    return style.figure_of(ax)
+
+
+def stretch_at(table: pd.DataFrame, wave: int, cycle: float) -> "pd.Series[Any] | None":
+    own = table[(table["wave"] == wave) & (table["start"] <= cycle)]
+    if own.empty or cycle >= own["start"].iloc[-1] + own["cycles"].iloc[-1]:
+        return None
+    return own.iloc[-1]
+
+
+def _strip(wave: pd.DataFrame, start: int, end: int) -> np.ndarray:
+    """The colour at evenly spaced times: one image draws far faster than a bar for each stretch."""
+    times = start + (np.arange(_SAMPLES) + 0.5) * (end - start) / _SAMPLES
+    if wave.empty:
+        return np.ones((_SAMPLES, 3))
+    colours = np.array([to_rgb(colour) for colour in (*ACTIVITIES.values(), "white")])
+    activity = wave["cause"].map(_ACTIVITY_OF).astype(float).fillna(len(ACTIVITIES) - 1)
+    starts = wave["start"].to_numpy()
+    index = np.searchsorted(starts, times, side="right") - 1
+    alive = (index >= 0) & (times < (starts + wave["cycles"].to_numpy())[index])
+    return np.asarray(colours[np.where(alive, activity.to_numpy(int)[index], -1)])
+
+
+def _draw_race(ax: Axes, ends: list[tuple[int, int]]) -> None:
+    look = {"arrowstyle": "-|>", "color": style.INK, "linewidth": 2, "mutation_scale": 16}
+    bend = {"connectionstyle": "arc3,rad=-0.15", "shrinkA": 4, "shrinkB": 4}
+    ax.annotate("", ends[1], ends[0], arrowprops=look | bend, annotation_clip=True)
+    ax.plot(*zip(*ends, strict=True), "o", color=style.WRONG, markeredgecolor="white", markersize=8)
