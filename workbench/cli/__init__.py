@@ -22,6 +22,7 @@ COMMANDS = {
     "baselines": "model our pipelines beside Triton's attention and AMD's assembly kernel",
     "study": "run a study and check that each step shows what it says",
     "lab": "copy the notebooks out and open them in JupyterLab",
+    "bench": "measure the speed and memory of the workbench itself",
     "inspect": "report on the kernels in a file, with no launch",
     "diff": "say what changed between two builds of a kernel",
     "measured": "set rocprofv3's files or CK's result lines beside our counts and model",
