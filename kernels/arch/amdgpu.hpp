@@ -109,6 +109,14 @@ WB_DEVICE u16 load_short(GlobalSpan span, u32 offset) {
 WB_DEVICE void store_short(GlobalSpan span, u32 offset, u16 x) {
   __builtin_amdgcn_raw_buffer_store_b16(x, span.resource, offset, 0, 0);
 }
+template <class Element>
+WB_DEVICE Element load_byte(GlobalSpan span, u32 offset) {
+  return {__builtin_amdgcn_raw_buffer_load_b8(span.resource, offset, 0, 0)};
+}
+template <class Element>
+WB_DEVICE void store_byte(GlobalSpan span, u32 offset, Element x) {
+  __builtin_amdgcn_raw_buffer_store_b8(x.bits, span.resource, offset, 0, 0);
+}
 
 // For data that the kernel never writes, at an address that the whole wave shares.
 template <class T>

@@ -100,24 +100,34 @@ template <class ElementType, int kSize>
 struct Mma {
   static_assert(kSize == 16, "WMMA tiles are 16 x 16");
   using Element = ElementType;
-  static constexpr int kRows = 16, kCols = 16, kDepth = 32, kRowsPerLane = 1;
+  using Wide = Mma;
+  static constexpr int kPiece = 16 / sizeof(Element);
+  static constexpr int kRows = 16, kCols = 16, kDepth = 4 * kPiece, kRowsPerLane = 1;
 
-  template <int kCount>
-  struct RunsOfEight {
-    static constexpr int kElements = kCount, kRun = 8;
-    static WB_CONSTEXPR Position of_lane(u32 lane) { return {lane % 16, lane / 16 * 8}; }
-    static WB_CONSTEXPR Position of_element(u32 e) { return {0, e / 8 * 16 + e % 8}; }
+  // The two halves of the wave take runs of columns in turn.
+  template <int kCount, int kRunLength>
+  struct Runs {
+    static constexpr int kElements = kCount, kRun = kRunLength;
+    static WB_CONSTEXPR Position of_lane(u32 lane) { return {lane % 16, lane / 16 * kRun}; }
+    static WB_CONSTEXPR Position of_element(u32 e) { return {0, e / kRun * 2 * kRun + e % kRun}; }
   };
-  using OperandLayout = RunsOfEight<16>;
-  using AccumulatorLayout = RunsOfEight<8>;
+  // The hardware's runs are of 8 in fp8 too. Runs of 16 are read with half the instructions, and
+  // reorder the depth of both operands alike.
+  using OperandLayout = Runs<2 * kPiece, kPiece>;
+  using AccumulatorLayout = Runs<8, 8>;
   using Operand = Vector<u32, 8>;
   using Accumulator = Vector<float, 8>;
 
   static WB_CONSTEXPR int row_slot(int) { return 0; }
-  static WB_CONSTEXPR u32 chained_depth(u32 col) { return col; }
+  static WB_CONSTEXPR u32 chained_depth(u32 col) {
+    const u32 e = col % kDepth / kCols * 8 + col % 8;
+    return col / kDepth * kDepth + col / 8 % 2 * kPiece + OperandLayout::of_element(e).col;
+  }
 
   static WB_DEVICE Accumulator multiply(Operand rows, Operand cols, Accumulator c) {
-    if constexpr (kSame<Element, Half>)
+    if constexpr (kSame<Element, Float8>)
+      return __builtin_amdgcn_wmma_f32_16x16x64_fp8_fp8(cols, rows, 0, c, false, false);
+    else if constexpr (kSame<Element, Half>)
       return __builtin_amdgcn_wmma_f32_16x16x32_f16(
           false, __builtin_bit_cast(Vector<_Float16, 16>, cols), false,
           __builtin_bit_cast(Vector<_Float16, 16>, rows), 0, c, false, false);
@@ -136,11 +146,13 @@ struct Mma {
   template <class AddressOf>
   static WB_DEVICE Operand read(AddressOf address_of) {
     const Position first = OperandLayout::of_lane(lane_id());
-    return join(lds_read<4>(address_of(first, {})), lds_read<4>(address_of(first, {0, 16})));
+    return join(lds_read<4>(address_of(first, {})),
+                lds_read<4>(address_of(first, {0, kDepth / 2})));
   }
 
   template <class AddressOf>
   static WB_DEVICE Operand read_transposed(AddressOf address_of) {
+    static_assert(sizeof(Element) == 2);
     const u32 lane = lane_id();
     const Position first = {lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8};
     return join(lds_read_transposed(lds_pointer<Vector<short, 8>>(address_of(first, {}))),

@@ -36,6 +36,10 @@ struct DoubleDepthMma : MfmaLayout<Mma::kRows, 16, 1> {
   static WB_DEVICE Accumulator multiply(Vector<u32, 4> rows, Vector<u32, 4> cols, Accumulator c) {
     return Mma::multiply(rows.hi, cols.hi, Mma::multiply(rows.lo, cols.lo, c));
   }
+  template <class Op>
+  static WB_DEVICE float across_row(float x, Op op) {
+    return Mma::across_row(x, op);
+  }
 };
 
 template <class ElementType, int kSize>

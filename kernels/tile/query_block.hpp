@@ -3,24 +3,37 @@
 #pragma once
 
 #include "tile/arguments.hpp"
+#include "tile/fp8_softmax.hpp"
 #include "tile/mask.hpp"
 #include "tile/score_terms.hpp"
 
 namespace wb {
 
-// Policy: Element; the tile kM0, kN0, kK0, kN1, kK1, kD; kWaves; kMmaSize; and the switches
-// kVectorised (see Window), kScoreTerms (soft cap, bias or ALiBi may be present) and kDropout.
+// The matrix op whose operands are read 16 bytes at a time.
+template <class Element, int kSize>
+struct WideMma {
+  using Type = arch::Mma<Element, kSize>;
+};
+template <int kSize>
+struct WideMma<Float8, kSize> {
+  using Type = typename arch::Mma<Float8, kSize>::Wide;
+};
+
+// Policy: Element, OutputElement; the tile kM0, kN0, kK0, kN1, kK1, kD; kWaves; kMmaSize; and the
+// switches kVectorised (see Window), kScoreTerms (soft cap, bias or ALiBi may be present) and
+// kDropout.
 template <class Policy>
 struct QueryBlock {
   using Element = typename Policy::Element;
-  using Mma = arch::Mma<Element, Policy::kMmaSize>;
+  using OutputElement = typename Policy::OutputElement;
+  using Mma = typename WideMma<Element, Policy::kMmaSize>::Type;
   using Source = Window<Element, Policy::kVectorised>;
   static constexpr int kThreads = Policy::kWaves * arch::kWaveSize;
   static constexpr int kWaveRows = Policy::kM0 / Policy::kWaves;
   using Queries = OperandTile<Mma, kWaveRows, Policy::kD>;
   using Scores = AccumulatorTile<Mma, kWaveRows, Policy::kN0>;
   using Output = AccumulatorTile<Mma, kWaveRows, Policy::kN1>;
-  using Softmax = OnlineSoftmax<Mma, Scores::kSlots>;
+  using Softmax = SoftmaxFor<Mma, Scores::kSlots>;
 
   const AttentionArguments& args;
   const u32 head = arch::block_id(0), batch = arch::block_id(2), wave = arch::wave_id();
@@ -34,7 +47,7 @@ struct QueryBlock {
   const Mask mask{q_length,         k_length,          diagonal(args.mask_bottom_right),
                   args.window_left, args.window_right, args.sink_keys};
   const KeyTiles<Policy::kN0> tiles = mask.tiles<Policy::kN0>(first_row, first_row + rows - 1);
-  const Source q = query_window(args.q, args.d);
+  const Source q = query_window<Element>(args.q, args.d);
   const Source k = key_window(args.k, args.d), v = key_window(args.v, args.d_v);
 
   explicit WB_DEVICE QueryBlock(const AttentionArguments& args) : args(args) {}
@@ -64,10 +77,11 @@ struct QueryBlock {
       if (args.slopes)
         add_alibi(scores, arch::load_uniform(args.slopes + batch * args.heads + head),
                   first_row + wave_row + diagonal(args.alibi_bottom_right) - key);
-      if (args.bias.data && args.bias_is_float)
+      if (args.bias.data && args.bias_is_float) {
         add_bias(scores, bias_window<float>(key));
-      else if (args.bias.data)
-        add_bias(scores, bias_window<Element>(key));
+      } else if constexpr (sizeof(Element) == 2) {  // The bias of fp8 is always float.
+        if (args.bias.data) add_bias(scores, bias_window<Element>(key));
+      }
     }
   }
 
@@ -95,7 +109,11 @@ struct QueryBlock {
         *args.lse.template row<float>(batch, head, q_start + first_row + row) = result.log_sum_exp;
     }
     output.transform([&](float x, int slot, int) { return x * factor[slot]; });
-    output.store(query_window(args.o, args.d_v), wave_row);
+    if constexpr (kSame<OutputElement, Float8>) {
+      constexpr float kLargest = 448;  // E4M3 has no infinity, so more would become NaN.
+      output.transform([](float x, int, int) { return clamp(x, -kLargest, kLargest); });
+    }
+    output.store(query_window<OutputElement>(args.o, args.d_v), wave_row);
   }
 
  private:
@@ -103,9 +121,10 @@ struct QueryBlock {
     return arch::load_uniform(args.sequences + 4 * batch + field);
   }
   WB_DEVICE int diagonal(bool bottom_right) const { return bottom_right ? k_length - q_length : 0; }
-  WB_DEVICE Source query_window(const TensorArgument& tensor, int cols) const {
-    return tensor.window<Element, Policy::kVectorised>(batch, head, q_start + first_row, rows,
-                                                       cols);
+  template <class Type>
+  WB_DEVICE Window<Type, Policy::kVectorised> query_window(const TensorArgument& tensor,
+                                                           int cols) const {
+    return tensor.window<Type, Policy::kVectorised>(batch, head, q_start + first_row, rows, cols);
   }
   WB_DEVICE Source key_window(const TensorArgument& tensor, int cols) const {
     return tensor.window<Element, Policy::kVectorised>(batch, head / args.heads_per_kv_head,

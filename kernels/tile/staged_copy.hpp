@@ -39,17 +39,18 @@ struct StagedCopy {
 // order in which a packed accumulator has it.
 template <class Mma, class Layout, int kThreads>
 struct TransposingCopy {
-  static_assert(Layout::kSize == 2);
+  static constexpr int kSize = Layout::kSize, kPerDword = 4 / kSize;
   static constexpr int kCols = Layout::kRows, kQuads = Layout::kCols / 4;
-  static constexpr int kWidth = clamp(kCols * kQuads / kThreads, 2, 8);
+  static constexpr int kWidth = clamp(kCols * kQuads / kThreads, kPerDword, 4 * kPerDword);
   static constexpr int kBlocks = kQuads * kCols / kWidth, kRounds = ceil_div(kBlocks, kThreads);
-  arch::Vector<u32, kWidth / 2> blocks[kRounds][4];
+  arch::Vector<u32, kWidth / kPerDword> blocks[kRounds][4];
 
   template <class Source>
   WB_DEVICE void fetch(Source source) {
     WB_UNROLL for (int round = 0; round < kRounds; ++round) {
       WB_UNROLL for (u32 row = 0; row < 4; ++row) {
-        blocks[round][row] = source.template load<kWidth / 2>(position(round) + Position{row, 0});
+        blocks[round][row] =
+            source.template load<kWidth / kPerDword>(position(round) + Position{row, 0});
       }
     }
   }
@@ -58,18 +59,32 @@ struct TransposingCopy {
       const Position at = position(round);
       if (kBlocks % kThreads != 0 && at.col >= kCols) continue;
       WB_UNROLL for (u32 col = 0; col < kWidth; ++col) {
-        arch::Vector<u32, 2> column;
-        WB_UNROLL for (int pair = 0; pair < 2; ++pair) {
-          const u32 a = blocks[round][2 * pair][col / 2], b = blocks[round][2 * pair + 1][col / 2];
-          column[pair] = col % 2 ? arch::high_halves(a, b) : arch::low_halves(a, b);
-        }
-        arch::lds_write<2>(lds_address<Layout>(lds, {at.col, Mma::chained_depth(at.row)}, {col, 0}),
-                           column);
+        arch::lds_write<kSize>(
+            lds_address<Layout>(lds, {at.col, Mma::chained_depth(at.row)}, {col, 0}),
+            column(round, col));
       }
     }
   }
 
  private:
+  WB_DEVICE arch::Vector<u32, kSize> column(int round, u32 col) const {
+    arch::Vector<u32, 2> pairs;  // The 16 bits that hold the column, from two rows each.
+    WB_UNROLL for (int pair = 0; pair < 2; ++pair) {
+      const u32 a = blocks[round][2 * pair][col / kPerDword];
+      const u32 b = blocks[round][2 * pair + 1][col / kPerDword];
+      pairs[pair] = col * kSize / 2 % 2 ? arch::high_halves(a, b) : arch::low_halves(a, b);
+    }
+    if constexpr (kSize == 2) {
+      return pairs;
+    } else {
+      arch::Vector<u32, 1> bytes = {};
+      WB_UNROLL for (int row = 0; row < 4; ++row) {
+        bytes[0] |= (pairs[row / 2] >> (row % 2 * 16 + col % 2 * 8) & 0xFF) << row * 8;
+      }
+      return bytes;
+    }
+  }
+
   // Neighbouring lanes go down the depth, which is where the layout's bytes are adjacent.
   static WB_DEVICE Position position(int round) {
     const u32 block = round * kThreads + arch::thread_id();

@@ -44,6 +44,14 @@ struct Window {
   WB_DEVICE arch::Vector<u32, kDwords> load(Position at) const {
     if constexpr (kVectorised) {
       return arch::load<kDwords>(span(), offset(at));
+    } else if constexpr (kSize == 1) {
+      at.col = arch::opaque(at.col);
+      arch::Vector<u32, kDwords> packed = {};
+      WB_UNROLL for (u32 i = 0; i < 4 * kDwords; ++i) {
+        // Unqualified, so that only a target with byte elements needs to declare it.
+        packed[i / 4] |= load_byte<Element>(span(), offset(at + Position{0, i})).bits << i % 4 * 8;
+      }
+      return packed;
     } else {
       static_assert(kSize == 2);
       at.col = arch::opaque(at.col);
@@ -60,6 +68,11 @@ struct Window {
   WB_DEVICE void store(Position at, arch::Vector<u32, kDwords> packed) const {
     if constexpr (kVectorised) {
       arch::store<kDwords>(span(), offset(at), packed);
+    } else if constexpr (kSize == 1) {
+      at.col = arch::opaque(at.col);
+      WB_UNROLL for (u32 i = 0; i < 4 * kDwords; ++i) {
+        store_byte(span(), offset(at + Position{0, i}), Element{u8(packed[i / 4] >> i % 4 * 8)});
+      }
     } else {
       static_assert(kSize == 2);
       at.col = arch::opaque(at.col);

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from pipeline_cases import assert_lean
 
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem
@@ -10,15 +11,6 @@ from workbench.fmha.tiles import HEAD_SIZES
 from workbench.toolchain.discovery import find_compiler, shipped_folder
 
 BUILDS = [("gfx950", name) for name in ("qr", "qr_async", "qr_async_trload")] + [("gfx1250", "qr")]
-
-
-def assert_lean(variant):
-    kernel = variant.compile()
-    texts = [instruction.text for instruction in kernel.code.instructions(kernel.info)]
-    assert kernel.log == ""
-    assert kernel.info.scratch_bytes == 0
-    # A buffer descriptor that ends up in vector registers makes each load a loop over lanes.
-    assert not any(text.startswith("v_cmp_eq_u64") for text in texts)
 
 
 @pytest.mark.parametrize(("d", "d_v"), HEAD_SIZES)

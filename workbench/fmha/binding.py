@@ -87,7 +87,7 @@ def _check_tensors(p: Problem, t: Tensors) -> None:
         "v": ((batch, p.h_k, s_k, p.d_v), [inputs]),
         "o": ((batch, p.h, s_q, p.d_v), [output]),
         "lse": ((batch, p.h, s_q), [floats]),
-        "bias": ((batch, p.h, s_q, p.max_s_k), [inputs, floats]),
+        "bias": ((batch, p.h, s_q, p.max_s_k), [floats] if p.fp8 else [inputs, floats]),
     }
     for name, (shape, dtypes) in wanted.items():
         array = getattr(t, name)

@@ -89,7 +89,7 @@ def _candidates(
             except Unsupported as refusal:
                 yield Candidate(name, tile, str(refusal)), None
             else:
-                yield Candidate(name, tile, None), variant
+                yield Candidate(name, variant.tile, None), variant
 
 
 def _objections(

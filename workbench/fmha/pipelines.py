@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from workbench.errors import Unsupported
 from workbench.fmha import lds_plans
@@ -14,6 +14,7 @@ from workbench.fmha.variant import Variant, kernel_name
 from workbench.targets import Target
 
 _ELEMENTS = {"fp16": "Half", "bf16": "BFloat16"}
+_FP8_OUTPUTS = {"fp8": "Float8", "fp8bf16": "BFloat16"}
 _SCORE_TERMS = frozenset({"bias", "alibi", "soft_cap"})
 _FEATURES = _SCORE_TERMS | {
     *("group_mode", "padded_lengths", "effective_lengths", "column_major_v"),
@@ -58,7 +59,8 @@ class Pipeline:
     ) -> Variant:
         vectorised = can_vectorise(problem)
         policy: dict[str, bool | int | str] = {
-            "Element": _ELEMENTS[problem.prec],
+            "Element": "Float8" if problem.fp8 else _ELEMENTS[problem.prec],
+            "OutputElement": (_ELEMENTS | _FP8_OUTPUTS)[problem.prec],
             **{f"k{size.upper()}": getattr(tile, size) for size in ("m0", "n0", "k0", "n1", "k1")},
             "kD": tile.d,
             "kWaves": tile.waves,
@@ -79,7 +81,19 @@ class Pipeline:
 class Qr(Pipeline):
     name = "qr"
     targets = ("gfx950", "gfx1250", "sm_90")
-    features = _FEATURES | {"dropout"}
+    precisions = (*_ELEMENTS, *_FP8_OUTPUTS)
+    features = _FEATURES | {"dropout", "descale"}
+
+    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
+        if problem.fp8:
+            depth = 2 * _SLICE  # As many bytes a slice, and what gfx1250's fp8 matrix op takes.
+            if target.vendor != "amd":
+                raise Unsupported(f"does not take prec={problem.prec} on {target.name}")
+            if tile.n0 < depth:
+                raise Unsupported(f"prec={problem.prec} needs n0 of at least {depth}")
+            mma = (*tile.mma[:2], 2 * tile.mma[2])
+            tile = replace(tile, k0=depth, k1=depth, d=max(tile.d, depth), mma=mma)
+        return super().variant(problem, target, tile, knobs)
 
 
 class QrAsync(Pipeline):
