@@ -19,6 +19,7 @@ _PUBLIC = {
     "Run": "fmha.runs",
     "run": "fmha.runs",
     "attention": "fmha.arrays",
+    "paged_attention": "fmha.unified.arrays",
     "sweep": "sweeps.runner",
     "compare_kernels": "baselines.comparison",
     "compare": "store.comparison",

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 from workbench.backends.arguments import Values, pack_arguments
 from workbench.backends.interface import Request
 from workbench.backends.selection import select_backend
-from workbench.backends.validation import as_extent, as_schedule, check_limits, whole_number
+from workbench.backends.validation import (
+    as_extent,
+    as_sample,
+    as_schedule,
+    check_limits,
+    whole_number,
+)
 from workbench.errors import WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 from workbench.toolchain.compiler import build
@@ -76,7 +82,7 @@ class Kernel:
         backend: str = "auto",
         check: bool | None = None,
         timing: bool | None = None,
-        sample: int | None = None,
+        sample: int | Sequence[Sequence[int]] | None = None,
         schedule: str | int = "early",
         warmup: int = 0,
         repeat: int = 1,
@@ -101,7 +107,7 @@ class Kernel:
             pack_arguments(self.info, args, grid, block, lds),
             check=check,
             timing=timing,
-            sample=None if sample is None else whole_number("sample", sample, 1),
+            sample=as_sample(sample, grid),
             schedule=as_schedule(schedule),
             warmup=whole_number("warmup", warmup, 0),
             repeat=whole_number("repeat", repeat, 1),

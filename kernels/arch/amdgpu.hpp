@@ -17,7 +17,7 @@ constexpr float kInfinity = __builtin_inff();
 
 WB_DEVICE u32 thread_id() { return __builtin_amdgcn_workitem_id_x(); }
 WB_DEVICE u32 lane_id() { return thread_id() % kWaveSize; }
-WB_DEVICE u32 wave_id() { return __builtin_amdgcn_readfirstlane(thread_id()) / kWaveSize; }
+WB_DEVICE u32 wave_id() { return u32(__builtin_amdgcn_readfirstlane(thread_id())) / kWaveSize; }
 WB_DEVICE u32 block_id(int axis) {
   return axis == 0   ? __builtin_amdgcn_workgroup_id_x()
          : axis == 1 ? __builtin_amdgcn_workgroup_id_y()

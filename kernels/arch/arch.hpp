@@ -32,6 +32,7 @@
 //   read_transposed(address_of)             A column operand from a tile [depth][col], with its
 //                                           depth in the order of a packed accumulator.
 //   read_transposed_in_order(address_of)    The same for fp8, with its depth in plain order.
+//   to_plain_order<Relayout>(operand)       Moves packed fp8 between lanes, to go with that read.
 //   Wide                                    An op with the same accumulator and 16-byte operands.
 //
 // address_of(lane, step) gives the LDS address of a lane's own position plus a constant one.

@@ -28,6 +28,7 @@ struct BFloat16 {
 struct Float8 {  // OCP E4M3
   u8 bits;
 };
+using Float32 = float;
 
 template <class A, class B>
 constexpr bool kSame = false;

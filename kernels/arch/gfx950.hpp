@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/cdna.hpp"
+#include "arch/relayout.hpp"
 
 namespace wb::arch {
 
@@ -107,6 +108,30 @@ struct Mma : MfmaLayout<kSize, 8, sizeof(ElementType)> {
     const Position first = {lane / kSize * 8 + lane % 16 / 2,
                             lane % kSize / 16 * 16 + lane % 2 * 8};
     return lds_read_transposed(lds_pointer<Vector<int, 2>>(address_of(first, {})));
+  }
+
+  // Count keys in fours, and the n lane groups of a row by g. A packed fp8 accumulator has the
+  // fours g and g + n in its two dwords, and an operand in plain order has 2g and 2g + 1.
+  template <Relayout kHow>
+  static WB_DEVICE Operand to_plain_order(Operand x) {
+    const u32 lane = lane_id();
+    const bool upper = lane >= 32;
+    if constexpr (kHow == Relayout::kPermlane) {
+      x = __builtin_amdgcn_permlane32_swap(x[0], x[1], false, false);
+      if constexpr (kSize == 16) x = __builtin_amdgcn_permlane16_swap(x[0], x[1], false, false);
+      return x;
+    } else if constexpr (kHow == Relayout::kBpermute) {  // Right only for n = 2.
+      const u32 got = __builtin_amdgcn_ds_bpermute((lane ^ 32) * 4, upper ? x[0] : x[1]);
+      return {upper ? got : x[0], upper ? x[1] : got};
+    } else {
+      static_assert(kHow == Relayout::kBpermute2 && kSize == 16);
+      // Even groups send their first dword first, and odd groups their second.
+      const bool odd = lane & 16;
+      const u32 source = lane % 16 + (odd ? 32 : 0) + (upper ? 16 : 0);
+      const u32 first = __builtin_amdgcn_ds_bpermute(source * 4, odd ? x[1] : x[0]);
+      const u32 second = __builtin_amdgcn_ds_bpermute((source ^ 16) * 4, odd ? x[0] : x[1]);
+      return {upper ? second : first, upper ? first : second};
+    }
   }
 };
 

@@ -23,6 +23,12 @@ SHAPES = (
     "-s=150 -s_k=20 -mask=b -lse=1 -init_sink=1 -scale_s=-0.1",
     "-s=40 -s_k=450 -mask=b:70,0,3",
 )
+# For `unified`, these also take the search for a sequence and the stores of split KV.
+PAGED_SHAPES = (
+    "-s=260,1 -s_k=200,70 -mode=1 -b=2",
+    "-s=5 -s_k=20 -mask=b -lse=1 -init_sink=1 -scale_s=-0.1",
+    "-s=40 -s_k=450 -mask=b:70,0,3 -num_splits=5",
+)
 
 
 class Subject(NamedTuple):
@@ -49,6 +55,9 @@ SUBJECTS = [
     Subject("gfx950", "qr_async_trload", "-d=64", {"buffers": 1}),
     Subject("gfx950", "qr_async_trload", "-d=256"),
     Subject("gfx950", "qr_async_trload", "-d=256", {"lds_plan": "compact"}),
+    Subject("gfx950", "unified", "-page_block_size=16", {"m0": 128}, PAGED_SHAPES),
+    Subject("gfx950", "unified", "-prec=fp8bf16", {"m0": 16, "relayout": "lds"}, PAGED_SHAPES),
+    Subject("gfx950", "unified", "-prec=fp8bf16 -d=64", {"m0": 256}, PAGED_SHAPES),
     Subject("gfx1250", "qr", "-d=64"),
     Subject("gfx1250", "qr_tdm", "-d=128"),
     Subject("gfx1250", "qr_tdm", "-d=128", {"m0": 128}),

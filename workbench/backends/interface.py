@@ -40,7 +40,7 @@ class Request:
     arguments: Arguments
     check: bool | None = None
     timing: bool | None = None
-    sample: int | None = None
+    sample: int | tuple[Extent, ...] | None = None
     schedule: str | int = "early"
     warmup: int = 0
     repeat: int = 1

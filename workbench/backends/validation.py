@@ -22,6 +22,23 @@ def as_extent(name: str, value: int | Sequence[int]) -> Extent:
     return x, y, z
 
 
+def as_sample(value: object, grid: Extent) -> int | tuple[Extent, ...] | None:
+    """How many workgroups to run, or the (x, y, z) of each."""
+    if value is None:
+        return None
+    if not isinstance(value, (list, tuple)) or not value:
+        return whole_number("sample", value, 1)
+    places = set()
+    for place in value:
+        if not isinstance(place, (list, tuple)) or len(place) != 3:
+            raise WorkbenchError(f"sample lists workgroups as (x, y, z), not {place!r}")
+        x, y, z = (whole_number("a sampled workgroup's index", index, 0) for index in place)
+        if x >= grid[0] or y >= grid[1] or z >= grid[2]:
+            raise WorkbenchError(f"the sampled workgroup {(x, y, z)} is outside the grid {grid}")
+        places.add((x, y, z))
+    return tuple(sorted(places))
+
+
 def as_schedule(value: object) -> str | int:
     if isinstance(value, str) and value in ("early", "late"):
         return value

@@ -39,9 +39,10 @@ class Recording:
         initial: Dispatch | None,
         is_frozen: bool,
         check: bool,
-        sample: int | None,
+        sample: int | tuple[tuple[int, int, int], ...] | None,
     ) -> None:
-        if min(math.prod(dispatch.grid), sample or math.inf) > MOST_WORKGROUPS:
+        count = len(sample) if isinstance(sample, tuple) else sample
+        if min(math.prod(dispatch.grid), count or math.inf) > MOST_WORKGROUPS:
             raise Unsupported(
                 f"the emulator runs at most {MOST_WORKGROUPS} workgroups, and the grid has "
                 f"{math.prod(dispatch.grid)}; pass sample=N to run N of them"

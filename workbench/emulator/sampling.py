@@ -16,8 +16,10 @@ def position_of(index: int, grid: Extent) -> Extent:
     return index % grid[0], index // grid[0] % grid[1], index // (grid[0] * grid[1])
 
 
-def choose_workgroups(grid: Extent, count: int | None) -> NDArray[np.uint64]:
+def choose_workgroups(grid: Extent, count: int | tuple[Extent, ...] | None) -> NDArray[np.uint64]:
     """Flat indices, in order: the first, the last, and others spread evenly along every axis."""
+    if isinstance(count, tuple):  # The caller has chosen.
+        return np.array(sorted(flat_index(place, grid) for place in count), dtype=np.uint64)
     total = math.prod(grid)
     if count is None or count >= total:
         return np.arange(total, dtype=np.uint64)

@@ -44,7 +44,7 @@ def attention(
     Nothing is probed or validated. With `return_lse`, also gives the float32 log-sum-exp.
     """
     q, k, v = _operand("q", q), _operand("k", k), _operand("v", v)
-    prec = _precision(q, k, v, target)
+    prec = precision_of(q, k, v, target)
     _check_shapes(q, k, v)
     (b, h, s, d), (_, h_k, s_k, d_v) = q.shape, v.shape
     if bias is not None and alibi_slopes is not None:
@@ -63,16 +63,16 @@ def attention(
     o, lse = unwritten_outputs(problem, element_types(prec, target)[1])
     tensors = Tensors(
         *(q, k, v, o, lse),
-        bias=_spread("bias", bias, (b, h, s, s_k), q.dtype if q.itemsize == 2 else None),
-        slopes=_spread("alibi_slopes", alibi_slopes, (b, h)),
-        sink_logits=_spread("sink_logits", sink_logits, (h,)),
+        bias=spread("bias", bias, (b, h, s, s_k), q.dtype if q.itemsize == 2 else None),
+        slopes=spread("alibi_slopes", alibi_slopes, (b, h)),
+        sink_logits=spread("sink_logits", sink_logits, (h,)),
     )
     options: dict[str, Any] = {"backend": backend, "check": False, "timing": False}
     launch_variant(problem, variant, variant.compile(), tensors, **options)
     return o if lse is None else (o, lse)
 
 
-def _as_array(name: str, value: ArrayLike) -> Array:
+def as_array(name: str, value: ArrayLike) -> Array:
     try:
         return np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -80,13 +80,13 @@ def _as_array(name: str, value: ArrayLike) -> Array:
 
 
 def _operand(name: str, value: ArrayLike) -> Array:
-    array = _as_array(name, value)
+    array = as_array(name, value)
     if array.ndim != 4:
         raise WorkbenchError(f"{name} has shape {array.shape}; it must be [b, h, s, d]")
     return array
 
 
-def _precision(q: Array, k: Array, v: Array, target: str) -> str:
+def precision_of(q: Array, k: Array, v: Array, target: str) -> str:
     if not q.dtype == k.dtype == v.dtype:
         raise WorkbenchError(f"q, k and v must share a type, not {q.dtype}, {k.dtype}, {v.dtype}")
     if q.dtype not in _PRECISIONS:
@@ -108,22 +108,22 @@ def _check_shapes(q: Array, k: Array, v: Array) -> None:
             raise WorkbenchError(f"q {q.shape}, k {k.shape} and v {v.shape} need {rule}")
 
 
-def _spread(
+def spread(
     name: str, value: ArrayLike | None, shape: tuple[int, ...], keep: np.dtype[Any] | None = None
 ) -> Array | None:
     """Broadcast to `shape` with a dense last axis: as float32, unless it has the type `keep`."""
     if value is None:
         return None
-    array = _as_array(name, value)
+    array = as_array(name, value)
     if array.dtype.kind not in "fiu" and array.dtype not in _PRECISIONS:
         raise WorkbenchError(f"{name} must hold real numbers to add, not {array.dtype}")
     try:
-        spread = np.broadcast_to(array, shape)
+        whole = np.broadcast_to(array, shape)
     except ValueError:
         raise WorkbenchError(
             f"{name} of shape {array.shape} does not broadcast to {shape}"
         ) from None
-    distinct = spread[tuple(slice(None if step else 1) for step in spread.strides[:-1])]
+    distinct = whole[tuple(slice(None if step else 1) for step in whole.strides[:-1])]
     dtype = keep if keep is not None and array.dtype == keep else np.float32
     with np.errstate(over="ignore"):
         return np.broadcast_to(np.ascontiguousarray(distinct, dtype), shape)

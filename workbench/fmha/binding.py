@@ -38,24 +38,24 @@ def bind(problem: Problem, tensors: Tensors, tile: Tile, threads: int, vectorise
     """An input whose strides the kernel cannot follow is copied; all others are used in place."""
     p, t = problem, tensors
     _check_tensors(p, t)
-    if not _addressable(t.o, vectorised):
+    if not addressable(t.o, vectorised):
         raise Unsupported(f"the kernel cannot write an output with byte strides {t.o.strides}")
     views = {
-        "q": _readable(t.q, vectorised),
-        "k": _readable(t.k, vectorised),
-        "v": _readable(t.v, vectorised),
+        "q": readable(t.q, vectorised),
+        "k": readable(t.k, vectorised),
+        "v": readable(t.v, vectorised),
         "o": t.o,
         "lse": t.lse,
-        "bias": None if t.bias is None else _readable(t.bias, vectorised=False),
+        "bias": None if t.bias is None else readable(t.bias, vectorised=False),
     }
     args: dict[str, Any] = {}
     for name, view in views.items():
-        args |= _tensor_fields(name, view, p.group)
+        args |= tensor_fields(name, view, p.group)
     sequences = zip(p.q_starts, p.q_lengths, p.k_starts, p.k_lengths, strict=False)
     args |= {
         "sequences": np.array(list(sequences), np.int32),
-        "slopes": _floats(t.slopes, (p.b, p.h)),
-        "sink_logits": _floats(t.sink_logits, (p.h,)),
+        "slopes": floats(t.slopes, (p.b, p.h)),
+        "sink_logits": floats(t.sink_logits, (p.h,)),
         "heads": np.uint32(p.h),
         "heads_per_kv_head": np.uint32(p.h // p.h_k),
         "query_tiles": np.uint32(query_tiles(p, tile)),
@@ -80,14 +80,14 @@ def _check_tensors(p: Problem, t: Tensors) -> None:
     """A wrong shape or type would give a wrong answer rather than a fault."""
     batch, s_q, s_k = 1 if p.group else p.b, p.q_starts[-1], p.k_starts[-1]
     inputs, output = element_types(p.prec, "")
-    floats = np.dtype(np.float32)
+    float32 = np.dtype(np.float32)
     wanted = {
         "q": ((batch, p.h, s_q, p.d), [inputs]),
         "k": ((batch, p.h_k, s_k, p.d), [inputs]),
         "v": ((batch, p.h_k, s_k, p.d_v), [inputs]),
         "o": ((batch, p.h, s_q, p.d_v), [output]),
-        "lse": ((batch, p.h, s_q), [floats]),
-        "bias": ((batch, p.h, s_q, p.max_s_k), [floats] if p.fp8 else [inputs, floats]),
+        "lse": ((batch, p.h, s_q), [float32]),
+        "bias": ((batch, p.h, s_q, p.max_s_k), [float32] if p.fp8 else [inputs, float32]),
     }
     for name, (shape, dtypes) in wanted.items():
         array = getattr(t, name)
@@ -110,7 +110,7 @@ def _strides(array: Array) -> tuple[int, ...]:
     return tuple(given if length > 1 and array.size else plain for length, given, plain in steps)
 
 
-def _addressable(array: Array, vectorised: bool) -> bool:
+def addressable(array: Array, vectorised: bool) -> bool:
     *outer, row, col = strides = _strides(array)
     if not all(0 <= stride <= _LARGEST_STRIDE_BYTES for stride in (row, col)):
         return False
@@ -120,18 +120,18 @@ def _addressable(array: Array, vectorised: bool) -> bool:
     return not array.size or (aligned and col == array.itemsize and row >= array.shape[3] * col)
 
 
-def _readable(array: Array, vectorised: bool) -> Array:
-    if _addressable(array, vectorised):
+def readable(array: Array, vectorised: bool) -> Array:
+    if addressable(array, vectorised):
         return array
     # A shared batch or head stays shared.
     unique = array[tuple(slice(None if stride else 1) for stride in array.strides[:2])]
     copy = np.broadcast_to(unique.copy(order="C"), array.shape)
-    if not _addressable(copy, vectorised):
+    if not addressable(copy, vectorised):
         raise Unsupported(f"rows of {array.shape[3]} elements are too far apart for the kernel")
     return copy
 
 
-def _tensor_fields(name: str, array: Array | None, group: bool) -> dict[str, Any]:
+def tensor_fields(name: str, array: Array | None, group: bool) -> dict[str, Any]:
     strides = (0, 0, 0, 0) if array is None else [s // array.itemsize for s in _strides(array)]
     return {
         name: array,
@@ -142,5 +142,5 @@ def _tensor_fields(name: str, array: Array | None, group: bool) -> dict[str, Any
     }
 
 
-def _floats(array: Array | None, shape: tuple[int, ...]) -> Array | None:
+def floats(array: Array | None, shape: tuple[int, ...]) -> Array | None:
     return None if array is None else np.broadcast_to(array, shape).astype(np.float32, order="C")

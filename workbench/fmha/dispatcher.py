@@ -11,6 +11,7 @@ from workbench.fmha.pipelines import Pipeline, Qr, QrAsync, QrAsyncTrload
 from workbench.fmha.problem import Problem
 from workbench.fmha.tdm_pipelines import QrAsyncLoad, QrTdm
 from workbench.fmha.tiles import HEAD_SIZES, Tile, head_sizes
+from workbench.fmha.unified.pipeline import Unified
 from workbench.fmha.variant import Variant
 from workbench.targets import Target, find_target
 
@@ -20,7 +21,7 @@ __all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain"]
 # runs only when it is named.
 PIPELINE_TABLE = {
     pipeline.name: pipeline
-    for pipeline in (QrAsyncTrload(), QrAsync(), QrTdm(), Qr(), QrAsyncLoad())
+    for pipeline in (QrAsyncTrload(), QrAsync(), QrTdm(), Qr(), QrAsyncLoad(), Unified())
 }
 PIPELINES = tuple(PIPELINE_TABLE)
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from workbench.errors import Unsupported, WorkbenchError
+from workbench.fmha import paging
 from workbench.fmha.problem import Problem
 
 Array = NDArray[Any]
@@ -30,6 +31,7 @@ class Tensors:
 
     Group mode has one batch entry, with the sequences end to end at `problem.q_starts` and
     `problem.k_starts`. Padding rows hold NaN, and so do `o` and `lse` until a kernel writes them.
+    With a `block_table`, `k` and `v` are pools [page, head, slot, column] with NaN in unused slots.
     """
 
     q: Array
@@ -43,6 +45,7 @@ class Tensors:
     q_descale: float = 1.0
     k_descale: float = 1.0
     v_descale: float = 1.0
+    block_table: Array | None = None  # int32 [b, page within the sequence]
 
     def with_fresh_outputs(self) -> Tensors:
         """The same inputs, for another run."""
@@ -117,7 +120,11 @@ def make_tensors(problem: Problem, target: str = "gfx950") -> Tensors:
     if p.init_sink:
         sink_logits = _sink_logits(p, random)
     o, lse = unwritten_outputs(p, out_dtype)
-    return Tensors(q, k, v, o, lse, bias, slopes, sink_logits, *descales)
+    table = None
+    if paging.is_paged(p):
+        table = paging.shuffled_table(p, random)
+        k, v = (paging.scatter(p, table, [key_rows(p, x, i) for i in range(p.b)]) for x in (k, v))
+    return Tensors(q, k, v, o, lse, bias, slopes, sink_logits, *descales, table)
 
 
 def unwritten_outputs(problem: Problem, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
@@ -196,6 +203,8 @@ def _check_memory(p: Problem, in_bytes: int, out_bytes: int) -> None:
     batch = 1 if p.group else p.b
     needed = batch * p.h * p.q_starts[-1] * (p.d * in_bytes + p.d_v * out_bytes)
     needed += batch * p.h_k * p.k_starts[-1] * (p.d + p.d_v) * in_bytes
+    if paging.is_paged(p):
+        needed += paging.pool_pages(p) * paging.page_size(p) * p.h_k * (p.d + p.d_v) * in_bytes
     if p.bias_kind == "elementwise":
         needed += math.prod(_bias_shape(p)) * (4 if p.fp8 else in_bytes)
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -9,6 +9,7 @@ from workbench.fmha.tdm_padding import AMOUNTS, INTERVALS
 
 KnobValue = int | str
 Knobs = Mapping[str, KnobValue]
+RELAYOUTS = ("permlane", "bpermute", "bpermute2", "lds", "lds_wave")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ KNOBS = {
         _with_faults("v_distribution", ("tile_major",), ("scattered",), "which wave copies a row"),
         _with_faults("p_order", ("by_keys",), ("by_rows",), "the order of P's fragments for PV"),
         _with_faults("sink_plan", ("kept",), ("ignored", "late_jump"), "what is done with sinks"),
+        _with_faults("relayout", RELAYOUTS, ("none",), "how fp8 P gets from QK's lanes to PV's"),
+        Knob("warp_id", ("cached", "recomputed"), "where a copy gets its wave's number from"),
     )
 }
 

@@ -12,7 +12,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.fmha import dropout
+from workbench.fmha import dropout, paging
 from workbench.fmha.inputs import Tensors, key_rows, query_rows
 from workbench.fmha.problem import Problem
 
@@ -72,8 +72,13 @@ def reference_outputs(problem: Problem, tensors: Tensors) -> tuple[Floats, Float
 
 
 def _load_head(problem: Problem, tensors: Tensors, sequence: int, head: int) -> _Head:
-    k = key_rows(problem, tensors.k, sequence)[head].astype(np.float64) * tensors.k_descale
-    v = key_rows(problem, tensors.v, sequence)[head].astype(np.float64) * tensors.v_descale
+    def keys_of(array: NDArray[Any]) -> Floats:
+        if tensors.block_table is None:
+            return np.asarray(key_rows(problem, array, sequence)[head], np.float64)
+        pages, length = tensors.block_table[sequence], problem.k_lengths[sequence]
+        return paging.gather(array, pages, head, length).astype(np.float64)
+
+    k, v = keys_of(tensors.k) * tensors.k_descale, keys_of(tensors.v) * tensors.v_descale
     largest = float(np.abs(v).max(initial=0)) or 1.0
     longest = float(np.linalg.norm(k, axis=1).max(initial=0))
     return _Head(k, v, np.square(v / largest, dtype=np.float32), largest, longest)

@@ -17,6 +17,7 @@ from workbench.fmha.inputs import Array, Tensors, make_tensors
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.reference import Rows, all_rows
 from workbench.fmha.result_line import describe
+from workbench.fmha.unified.variant import UnifiedVariant
 from workbench.fmha.validation import Validation, validate
 from workbench.model.devices import device_for
 
@@ -54,6 +55,11 @@ class Run:
     launch: Launch | None
     validation: Validation
     device: str | None = None
+    combine: Launch | None = None  # With split KV, the second launch, which joins the splits.
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [launch for launch in (self.launch, self.combine) if launch is not None]
 
     @property
     def valid(self) -> bool:
@@ -84,7 +90,7 @@ class Run:
     def finding_count(self) -> int | None:
         """None where the launch was not checked."""
         try:
-            return 0 if self.launch is None else len(self.launch.findings)
+            return sum(len(launch.findings) for launch in self.launches)
         except NotCollected:
             return None
 
@@ -94,10 +100,11 @@ class Run:
         if self.launch is None:
             return None
         if self.launch.seconds:
-            seconds = statistics.fmean(self.launch.seconds)
+            seconds = sum(statistics.fmean(launch.seconds or ()) for launch in self.launches)
             origin, device = "measured", self.launch.device
         elif profile := self._profile:
-            seconds, origin, device = profile.seconds, "modelled", profile.device
+            seconds = sum(launch.modelled_seconds(self.device) for launch in self.launches)
+            origin, device = "modelled", profile.device
         else:
             return None
         flop, traffic = self.problem.flop, self.problem.traffic_bytes
@@ -128,6 +135,7 @@ class Run:
     def figures(self) -> dict[str, Any]:
         """What `summary` holds, as plain values: None for whatever was not collected."""
         info, launch, time = self.kernel.info, self.launch, self.timing
+        cycles = self._profile and sum(one.profile(self.device).cycles for one in self.launches)
         emulated = launch and launch.execution.recording
         conflicts = launch.counters.get("SQ_LDS_BANK_CONFLICT") if launch and emulated else None
         return {
@@ -146,7 +154,7 @@ class Run:
             "scratch_bytes": info.scratch_bytes,
             "lds_bytes": info.lds_bytes + (launch.request.lds if launch else 0),
             "lds_conflict_cycles": None if conflicts is None else int(conflicts),
-            "cycles": self._profile.cycles if self._profile else None,
+            "cycles": cycles,
             "ms": time.ms if time else None,
             "tflops": time.tflops if time else None,
             "gb_per_s": time.gb_per_s if time else None,
@@ -210,7 +218,7 @@ def run_variant(
         device_for(variant.target, device)  # A wrong name should fail before the work.
     kernel = kernel or variant.compile()
     repeats = {"warmup": problem.warmup, "repeat": problem.repeat}
-    launch = launch_variant(problem, variant, kernel, tensors, **repeats, **options)
+    launch, combine = _launch(problem, variant, kernel, tensors, **repeats, **options)
     rows: list[Rows] | None = None
     if launch is not None and launch.request.sample is not None:
         rows = [part for group in launch.workgroups for part in variant.rows(problem, group)]
@@ -219,19 +227,27 @@ def run_variant(
     validation = validate(problem, tensors, rows)
     if validation.sampled and not validation.checked:
         raise NotCollected("the sampled workgroups wrote no row; raise `sample`")
-    return Run(problem, variant, kernel, tensors, launch, validation, device)
+    return Run(problem, variant, kernel, tensors, launch, validation, device, combine)
 
 
 def launch_variant(
     problem: Problem, variant: Variant, kernel: Kernel, tensors: Tensors, **options: Any
 ) -> Launch | None:
+    return _launch(problem, variant, kernel, tensors, **options)[0]
+
+
+def _launch(
+    problem: Problem, variant: Variant, kernel: Kernel, tensors: Tensors, **options: Any
+) -> tuple[Launch | None, Launch | None]:
     binding = variant.bind(problem, tensors)
     if 0 in binding.grid:
-        return None
+        return None, None
     if options.get("sample") == "auto":
         emulated = is_emulated(variant.target, options)
         options["sample"] = _affordable_sample(problem, binding.grid) if emulated else None
-    return kernel.launch(binding.grid, binding.block, binding.args, binding.lds, **options)
+    if isinstance(variant, UnifiedVariant) and binding.grid[2] > 1:
+        return variant.launch_splits(problem, kernel, binding, options)
+    return kernel.launch(binding.grid, binding.block, binding.args, binding.lds, **options), None
 
 
 def is_emulated(target: str, options: Mapping[str, Any]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from workbench import kernel
 from workbench.fmha.binding import Binding, bind, query_tiles
@@ -13,7 +14,7 @@ from workbench.fmha.problem import Problem
 from workbench.fmha.tiles import Tile
 from workbench.targets import find_target
 
-Policy = Mapping[str, bool | int | str]  # Text names a C++ type.
+Policy = Mapping[str, bool | int | str]  # Text names a C++ type or an enumerator.
 
 # Packed f32 arithmetic cannot overlap an MFMA, so scalar code is better left scalar.
 _FLAGS = ("-fno-slp-vectorize",)
@@ -30,6 +31,7 @@ class Variant:
     knobs: Knobs = field(hash=False)
     policy: Policy = field(hash=False, repr=False)
     waves_per_simd: int = field(repr=False)  # That the compiler must leave registers for.
+    arguments: ClassVar[str] = "AttentionArguments"  # The C++ type that `bind` packs.
 
     @property
     def threads(self) -> int:
@@ -42,7 +44,7 @@ class Variant:
             f'#include "pipelines/{self.pipeline}.hpp"\n\n'
             f"struct Policy {{\n{members}}};\n\n"
             f"WB_KERNEL({self.threads}, {self.waves_per_simd})\n"
-            f"fmha_fwd_{self.pipeline}(const wb::AttentionArguments args WB_STAMP_PARAMETER) {{\n"
+            f"fmha_fwd_{self.pipeline}(const wb::{self.arguments} args WB_STAMP_PARAMETER) {{\n"
             f"  wb::{self.pipeline}<Policy>(args);\n"
             "}\n"
         )
@@ -64,6 +66,8 @@ class Variant:
 
 
 def _member(name: str, value: bool | int | str) -> str:
+    if isinstance(value, str) and "::" in value:
+        return f"static constexpr auto {name} = wb::{value}"
     if isinstance(value, str):
         return f"using {name} = wb::{value}"
     return f"static constexpr {type(value).__name__} {name} = {str(value).lower()}"

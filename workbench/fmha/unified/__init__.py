@@ -1,0 +1,1 @@
+"""The unified pipeline: its tiers, its arguments, and the call on a paged cache."""
