@@ -39,6 +39,13 @@ WB_DEVICE void keep_order() {
   __builtin_amdgcn_sched_barrier(kVectorAlu | kScalarAlu | kTranscendental);
 }
 
+WB_DEVICE void keep_all_order() { __builtin_amdgcn_sched_barrier(0); }
+
+template <int kPriority>
+WB_DEVICE void set_priority() {
+  __builtin_amdgcn_s_setprio(kPriority);
+}
+
 WB_DEVICE float exp2(float x) { return __builtin_amdgcn_exp2f(x); }
 WB_DEVICE float log2(float x) { return __builtin_amdgcn_logf(x); }
 WB_DEVICE float reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }

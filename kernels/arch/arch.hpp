@@ -8,6 +8,8 @@
 //   sync()                                  This wave's LDS accesses finish, then a barrier.
 //   sync_wave()                             One wave's lanes see each other's LDS writes.
 //   keep_order()                            Matrix ops and LDS reads do not move across it.
+//   keep_all_order()                        Nothing moves across it.
+//   set_priority<N>()                       Of two ready waves, the one with the higher N issues.
 //   Mma<Element, Size>                      The matrix op; see below.
 //
 // and, where the target copies from memory straight into LDS:

@@ -50,6 +50,9 @@ WB_DEVICE u32 opaque(u32 x) {
   return x;
 }
 WB_DEVICE void keep_order() {}  // ptxas schedules for itself.
+WB_DEVICE void keep_all_order() {}
+template <int kPriority>
+WB_DEVICE void set_priority() {}
 WB_DEVICE void sync() { asm volatile("bar.sync 0;" ::: "memory"); }
 
 #define WB_PTX_UNARY(name, Result, out, Input, in, text) \

@@ -51,27 +51,24 @@ struct TrloadPipeline {
     auto softmax = block.start_softmax(q);
 
     for (int tile = 0; tile < block.tiles.count; ++tile) {
+      const auto v = block.v_tile(tile), next_k = block.k_tile(tile + 1);
       await(k_copy);  // The last V has also been read.
-      KOperands k(k_lds);
-      v_copy.issue(v_lds, block.v_tile(tile));
       WB_PROBE("k_ready");
       Scores scores;
-      k.multiply(scores, q);
+      KOperands(k_lds).multiply(scores, q, 0,
+                                [&](int i) { v_copy.issue_share(i, kHalf, v_lds, v); });
       follow_scores(softmax, scores, tile);
-      const auto p = weights(softmax, scores);
 
       await(v_copy);  // K has also been read.
-      VOperands v(v_lds);
-      k_copy.issue(k_lds, block.k_tile(tile + 1));
       WB_PROBE("v_ready");
-      v.multiply(output, p);
+      add_values(softmax, scores, VOperands(v_lds),
+                 [&](int i) { k_copy.issue_share(i, VOperands::kCount / 2, k_lds, next_k); });
     }
     WB_PROBE("done");
     block.store(output, softmax);
   }
 
-  // K is fetched two tiles ahead and V one, so each copy has a whole iteration to land and one
-  // barrier a tile is enough.
+  // The next K and V load while this pair is in use, so one barrier a tile is enough.
   WB_DEVICE void run_with_two_buffers() {
     constexpr u32 kK = Policy::kKOffset, kV = Policy::kVOffset;
     LdsRing<2, KWritten::kBytes + VTile::kBytes> buffers{lds};
@@ -80,23 +77,23 @@ struct TrloadPipeline {
     await(q_copy, leaving(k_copy));
     WB_PROBE("q_ready");
     q.template read<QTile>(lds + Policy::kQOffset, block.wave_row);
-    await(k_copy);  // Q, which the next copies overwrite, has also been read.
+    arch::sync();  // V overwrites Q.
     v_copy.issue(buffers.current() + kV, block.v_tile(0));
-    k_copy.issue(buffers.next() + kK, block.k_tile(1));
     auto softmax = block.start_softmax(q);
 
     for (int tile = 0; tile < block.tiles.count; ++tile) {
+      const auto next_k = block.k_tile(tile + 1), next_v = block.v_tile(tile + 1);
+      await(v_copy);  // K has also landed, and the other buffer has been read.
       WB_PROBE("k_ready");
       Scores scores;
-      KOperands(buffers.current() + kK).multiply(scores, q);
-
-      await(k_copy);  // The next K and this V have landed; this K and the last V have been read.
+      KOperands(buffers.current() + kK).multiply(scores, q, 0, [&](int i) {
+        k_copy.issue_share(i, kHalf, buffers.next() + kK, next_k);
+        v_copy.issue_share(i - kHalf, kHalf, buffers.next() + kV, next_v);
+      });
       WB_PROBE("v_ready");
-      v_copy.issue(buffers.next() + kV, block.v_tile(tile + 1));
-      k_copy.issue(buffers.current() + kK, block.k_tile(tile + 2));
-      follow_scores(softmax, scores, tile);
       VOperands v(buffers.current() + kV);
-      v.multiply(output, weights(softmax, scores));
+      follow_scores(softmax, scores, tile);
+      add_values(softmax, scores, v, [](int) {});
       buffers.advance();
     }
     WB_PROBE("done");
@@ -104,17 +101,37 @@ struct TrloadPipeline {
   }
 
  private:
+  static constexpr int kHalf = KOperands::kCount / 2;
+
   WB_DEVICE void follow_scores(typename Block::Softmax& softmax, Scores& scores, int tile) {
     block.add_score_terms(scores, tile);
     block.apply_mask(scores, tile);
     WB_PROBE_ARRAY("scores", scores.fragments);
     softmax.follow(scores, output);
   }
-  WB_DEVICE auto weights(typename Block::Softmax& softmax, Scores& scores) const {
-    softmax.exponentiate(scores);
-    const auto p = scores.as_operand();
+
+  // output += P V. Each step's weights are computed in the shadow of the step before.
+  template <class Work>
+  WB_DEVICE void add_values(typename Block::Softmax& softmax, const Scores& scores, VOperands v,
+                            Work meanwhile) {
+    using Weights = decltype(scores.as_operand());
+    constexpr int kPerStep = VOperands::kColBlocks;
+    Weights p;
+    const auto weigh_share = [&](int i) {
+      WB_UNROLL for (int dword = 0; dword < Weights::kDwords; ++dword) {
+        if (i < VOperands::kCount && dword * kPerStep / Weights::kDwords == i % kPerStep)
+          softmax.exponentiate_dword(i / kPerStep * Weights::kDwords + dword, scores, p);
+      }
+    };
+    WB_UNROLL for (int i = 0; i < kPerStep; ++i) weigh_share(i);
+    // This phase needs both pipes, so a wave that is in QK, and needs one, gives way to it.
+    arch::set_priority<1>();
+    v.multiply(output, p, 0, [&](int i) {
+      weigh_share(i + kPerStep);
+      meanwhile(i);
+    });
+    arch::set_priority<0>();
     WB_PROBE_ARRAY("p", p.fragments);
-    return p;
   }
 };
 

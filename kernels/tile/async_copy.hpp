@@ -17,12 +17,19 @@ struct AsyncCopy {
 
   template <class Source>
   WB_DEVICE void issue(u32 lds, Source source, u32 first_col = 0) const {
+    issue_share(0, 1, lds, source, first_col);
+  }
+
+  // Spreads a copy over `steps` calls among other work. A step outside them issues nothing.
+  template <class Source>
+  WB_DEVICE void issue_share(int step, int steps, u32 lds, Source source, u32 first_col = 0) const {
     if constexpr (Source::kVectorised) {
       WB_UNROLL for (int i = 0; i < kInstructions; ++i) {
-        arch::copy_to_lds(lds + chunk_offset(i), source.span(),
-                          source.offset(position(i) + Position{0, first_col}));
+        if (i * steps / kInstructions == step)
+          arch::copy_to_lds(lds + chunk_offset(i), source.span(),
+                            source.offset(position(i) + Position{0, first_col}));
       }
-    } else {
+    } else if (step == 0) {
       // The hardware cannot gather, so ragged rows reach the same bytes through registers.
       constexpr int kDwords = arch::kCopyBytes / 4;
       _Pragma("nounroll") for (int i = 0; i < kInstructions; ++i) {
@@ -31,7 +38,7 @@ struct AsyncCopy {
             source.template load<kDwords>(position(i) + Position{0, first_col}));
       }
     }
-    arch::commit_copies();
+    if (step == steps - 1) arch::commit_copies();
   }
 
  private:

@@ -25,20 +25,36 @@ struct LdsOperands {
   // sum += rows[:, first_depth:] x this tile
   template <class Sum, class Rows>
   WB_DEVICE void multiply(Sum& sum, const Rows& rows, int first_depth = 0) {
-    static_assert(Sum::kColBlocks == kColBlocks);
     WB_UNROLL for (int i = 0; i < kCount; ++i) {
-      const int step = first_depth / Mma::kDepth + i / kColBlocks;
       arch::keep_order();
-      WB_UNROLL for (int block = 0; block < Sum::kRowBlocks; ++block) {
-        auto& fragment = sum.fragments[block * kColBlocks + i % kColBlocks];
-        fragment = Mma::multiply(rows.fragments[block * Rows::kSteps + step], pending[i % kAhead],
-                                 fragment);
-      }
-      if (i + kAhead < kCount) pending[i % kAhead] = read(i + kAhead);
+      consume(i, sum, rows, first_depth);
+    }
+  }
+
+  // The same, with other work in the matrix ops' shadow: meanwhile(i) runs after fragment i of
+  // kCount, which go across the columns first and then down the depth.
+  template <class Sum, class Rows, class Work>
+  WB_DEVICE void multiply(Sum& sum, const Rows& rows, int first_depth, Work meanwhile) {
+    WB_UNROLL for (int i = 0; i < kCount; ++i) {
+      arch::keep_all_order();
+      consume(i, sum, rows, first_depth);
+      meanwhile(i);
     }
   }
 
  private:
+  template <class Sum, class Rows>
+  WB_DEVICE void consume(int i, Sum& sum, const Rows& rows, int first_depth) {
+    static_assert(Sum::kColBlocks == kColBlocks);
+    const int step = first_depth / Mma::kDepth + i / kColBlocks;
+    WB_UNROLL for (int block = 0; block < Sum::kRowBlocks; ++block) {
+      auto& fragment = sum.fragments[block * kColBlocks + i % kColBlocks];
+      fragment =
+          Mma::multiply(rows.fragments[block * Rows::kSteps + step], pending[i % kAhead], fragment);
+    }
+    if (i + kAhead < kCount) pending[i % kAhead] = read(i + kAhead);
+  }
+
   WB_DEVICE typename Mma::Operand read(u32 i) const {
     const u32 col = i % kColBlocks * Mma::kCols, depth = i / kColBlocks * Mma::kDepth;
     const Position corner = kPlain ? Position{col, depth} : Position{depth, col};

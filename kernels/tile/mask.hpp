@@ -10,9 +10,12 @@ template <int kKeys>
 struct KeyTiles {
   int count, sink_tiles, jump, key_count;
 
-  // Past the last tile this is the end of the keys, so a prefetch from there reads nothing.
+  // A prefetch beyond the last tile must read nothing. Either its window stops at end(), which
+  // costs nothing in the loop, or it asks first_key(), which then gives the end of the keys.
+  WB_DEVICE int start(int tile) const { return tile * kKeys + (tile < sink_tiles ? 0 : jump); }
+  WB_DEVICE int end() const { return count ? lesser(start(count - 1) + kKeys, key_count) : 0; }
   WB_DEVICE int first_key(int tile) const {
-    const int key = tile * kKeys + (tile < sink_tiles ? 0 : jump);
+    const int key = start(tile);
     return tile < count ? key : key_count;
   }
 };
@@ -43,7 +46,8 @@ struct Mask {
 
   // Whether any of these rows misses any of these keys. Most tiles need no masking.
   WB_DEVICE bool cuts(int first_row, int last_row, int first_key, int keys) const {
-    return (first_key < window_begin(last_row)) | (first_key + keys > window_end(first_row));
+    const int begin = window_begin(last_row), uncut = window_end(first_row) - keys + 1 - begin;
+    return u32(first_key - begin) >= u32(greater(uncut, 0));
   }
 
   // row_of(slot) is the query row of each of the lane's rows.

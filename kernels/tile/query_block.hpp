@@ -53,12 +53,8 @@ struct QueryBlock {
   explicit WB_DEVICE QueryBlock(const AttentionArguments& args) : args(args) {}
 
   WB_DEVICE bool empty() const { return rows <= 0; }
-  WB_DEVICE Source k_tile(int tile) const {
-    return k.slice_rows(tiles.first_key(tile), Policy::kN0);
-  }
-  WB_DEVICE Source v_tile(int tile) const {
-    return v.slice_rows(tiles.first_key(tile), Policy::kN0);
-  }
+  WB_DEVICE Source k_tile(int tile) const { return k.slice_rows(tiles.start(tile), Policy::kN0); }
+  WB_DEVICE Source v_tile(int tile) const { return v.slice_rows(tiles.start(tile), Policy::kN0); }
 
   // The softmax needs a positive scale, so a negative one gives its sign to Q.
   WB_DEVICE Softmax start_softmax(Queries& queries) const {
@@ -71,7 +67,7 @@ struct QueryBlock {
 
   WB_DEVICE void add_score_terms(Scores& scores, int tile) const {
     if constexpr (Policy::kScoreTerms) {
-      const int key = tiles.first_key(tile);
+      const int key = tiles.start(tile);
       scores.transform([&](float x, int, int) { return x * args.scale; });
       if (args.soft_cap > 0) apply_soft_cap(scores, args.soft_cap);
       if (args.slopes)
@@ -86,7 +82,7 @@ struct QueryBlock {
   }
 
   WB_DEVICE void apply_mask(Scores& scores, int tile) const {
-    const int row = first_row + wave_row, key = tiles.first_key(tile);
+    const int row = first_row + wave_row, key = tiles.start(tile);
     if (mask.cuts(row, row + kWaveRows - 1, key, Policy::kN0)) [[unlikely]]
       mask.apply(scores, key, [&](int slot) { return row + Scores::row_of(slot); });
   }
@@ -94,7 +90,7 @@ struct QueryBlock {
   WB_DEVICE void apply_dropout(Scores& weights, int tile) const {
     if constexpr (Policy::kDropout)
       drop_weights(weights, args.dropout_stream + batch * args.heads + head, args.dropout_threshold,
-                   first_row + wave_row, tiles.first_key(tile));
+                   first_row + wave_row, tiles.start(tile));
   }
 
   WB_DEVICE void store(Output& output, const Softmax& softmax) const {
@@ -128,7 +124,7 @@ struct QueryBlock {
   }
   WB_DEVICE Source key_window(const TensorArgument& tensor, int cols) const {
     return tensor.window<Element, Policy::kVectorised>(batch, head / args.heads_per_kv_head,
-                                                       k_start, k_length, cols);
+                                                       k_start, tiles.end(), cols);
   }
   template <class Bias>
   WB_DEVICE Window<Bias, false> bias_window(int key) const {

@@ -40,9 +40,24 @@ struct OnlineSoftmax {
   // Turns scores that follow() has seen into weights.
   template <class Scores>
   WB_DEVICE void exponentiate(Scores& scores) {
-    scores.transform(
-        [&](float x, int slot, int) { return arch::exp2(arch::fma(x, scale, exponent[slot])); });
+    scores.transform([&](float x, int slot, int) { return weight(x, slot); });
     scores.fold_rows(sum, [](float a, float b) { return a + b; });
+  }
+
+  // The same for one dword of the packed weights, counted along the depth, in each block of rows.
+  template <class Scores, class Weights>
+  WB_DEVICE void exponentiate_dword(int dword, const Scores& scores, Weights& weights) {
+    static_assert(Weights::kPerDword == 2);
+    constexpr int kElements = Scores::Layout::kElements;
+    WB_UNROLL for (int block = 0; block < Scores::kRowBlocks; ++block) {
+      const int flat = block * Weights::kSteps * Weights::kDwords + dword, e = 2 * flat % kElements;
+      const int slot = block * Mma::kRowsPerLane + Mma::row_slot(e);
+      const auto& fragment = scores.fragments[2 * flat / kElements];
+      const float low = weight(fragment[e], slot), high = weight(fragment[e + 1], slot);
+      sum[slot] = sum[slot] + low + high;
+      weights.fragments[flat / Weights::kDwords][flat % Weights::kDwords] =
+          arch::pack<typename Mma::Element>(low, high);
+    }
   }
 
   struct Result {
@@ -60,6 +75,10 @@ struct OnlineSoftmax {
   }
 
  private:
+  WB_DEVICE float weight(float score, int slot) const {
+    return arch::exp2(arch::fma(score, scale, exponent[slot]));
+  }
+
   template <class Scores, class Output>
   WB_DEVICE void move_references(const float (&lane_top)[kSlots], Scores& scores, Output& output) {
     // Beyond this, reference * scale rounds too coarsely to be folded into the exponent. Such a

@@ -23,8 +23,9 @@ struct Window {
   WB_DEVICE Window slice_rows(int first, int count) const {
     // Written as a clamp this becomes a vector instruction, and each load a loop over lanes.
     first = lesser(first, rows);
-    return {origin + u64(u32(first)) * row_stride, lesser(rows - first, count), cols, row_stride,
-            col_stride};
+    const u32 row_bytes = row_stride * kSize;
+    const auto moved = (const Element*)((const char*)origin + u64(u32(first)) * row_bytes);
+    return {moved, lesser(rows - first, count), cols, row_stride, col_stride};
   }
 
   // A vectorised window leaves the check of the row to the span. The lane's offset is then the
