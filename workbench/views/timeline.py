@@ -71,7 +71,7 @@ def wave_timeline(
         table["workgroup"] == (table["workgroup"].iloc[0] if workgroup is None else workgroup)
     ]
     waves = int(table["wave"].max()) + 1
-    ax = style.axes(ax, width=style.WIDE, height=max(2.4, 1.2 + 0.3 * waves))
+    ax = style.axes(ax, width=style.WIDE, height=max(2.6, 1.4 + 0.3 * waves))
     start = int(table["start"].min()) if start is None else start
     end = int((table["start"] + table["cycles"]).max()) if end is None else end
     picture = np.stack([_strip(table[table["wave"] == wave], start, end) for wave in range(waves)])
@@ -81,8 +81,11 @@ def wave_timeline(
     ax.hlines(np.arange(waves - 1) + 0.5, start, end, color="white", linewidth=5)
     ax.set(xlabel=f"time (cycles, modelled{f' for {device}' if device else ''})", ylabel="wave")
     ax.set_yticks(range(waves))
+    heading = f"Cycles {start:,} to {end:,}"
     if race and (ends := race_ends(table, *race)):
         _draw_race(ax, ends)
+        heading += "; the arrow joins the two accesses of the finding"
+    style.title(ax, heading)
     ax.set_xlim(start, end)
     style.legend(
         ax, handles=[Patch(color=colour, label=name) for name, colour in ACTIVITIES.items()]

@@ -1,0 +1,167 @@
+"""Every widget in real JupyterLab: move its controls, and see what changes."""
+
+import re
+from types import SimpleNamespace
+
+import nbformat
+import pandas as pd
+import pytest
+
+playwright = pytest.importorskip("playwright.sync_api")
+from jupyter_lab import CHROMIUM, PATIENCE_MS, browser_page, run_notebook, serve  # noqa: E402
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+expect = playwright.expect
+
+CELLS = [
+    """
+import workbench as wb
+from workbench.studies.framework import Exhibit, Outcome, Study
+from workbench.views import widgets
+
+flags = "-prec=bf16 -b=1 -h=1 -s=128 -d=256"
+right, racing = wb.run(flags, check=True), wb.run(flags, check=True, lds_plan="overlapping")
+study = Study("plans", "Plans", "Which plan is right?")
+for name, run in {"right": right, "racing": racing}.items():
+    study.step(name, "It is valid.")(
+        lambda run=run: Outcome(
+            before=Exhibit("errors", run.validation.error_map(), "charts.error_map"),
+            conclusion=str(run.validation),
+            holds=run.valid,
+        )
+    )
+racing
+""",
+    "study.stepper()",
+    "widgets.LdsExplorer(racing, right)",
+    "widgets.SourceIsa(right)",
+    "widgets.WaveTimeline(racing)",
+    "widgets.BankExplorer(right)",
+    "widgets.RunPanel()",
+    "widgets.SweepPanel('-prec=bf16 -b=1 -h=1 -d=128', values='64,128')",
+]
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("lab")
+    expect.set_options(timeout=PATIENCE_MS)
+    with serve(scratch) as address, browser_page() as page:
+        notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, scratch / "notebooks/widgets.ipynb")
+        run_notebook(page, address, "widgets.ipynb")
+        assert page.locator("[data-mime-type$='.stderr']").all_inner_texts() == []
+        yield SimpleNamespace(page=page, folder=scratch / "notebooks")
+
+
+def choose(panel, name, **option):
+    panel.get_by_label(name, exact=True).select_option(**option)
+
+
+def slide(panel, value):
+    number = panel.locator(".widget-slider .widget-readout")
+    number.fill(str(value))
+    number.press("Enter")
+
+
+def point(panel, across, down):
+    picture = panel.locator("img")
+    picture.scroll_into_view_if_needed()
+    box = picture.bounding_box()
+    picture.hover(position={"x": across * box["width"], "y": down * box["height"]})
+    return panel.locator(".wb-readout")
+
+
+def test_a_result_shows_its_verdict_and_findings(lab):
+    output = lab.page.locator(".jp-OutputArea-output").first
+    expect(output).to_contain_text(re.compile("Invalid.*valid:n.*lds_race", re.DOTALL))
+    assert (lab.folder / "01-tour.ipynb").exists()
+
+
+def test_stepper(lab):
+    panel = lab.page.locator(".wb-Stepper")
+    expect(panel).to_contain_text("Shown. all 32,768 outputs")
+    panel.get_by_role("button", name="Next").click()
+    expect(panel).to_contain_text("NOT SHOWN.")
+    expect(panel.get_by_role("button", name="Next")).to_be_disabled()
+
+
+def test_lds_explorer(lab):
+    panel = lab.page.locator(".wb-LdsExplorer")
+    expect(point(panel, 0.5, 0.3)).to_contain_text(re.compile(r"of Q\[\d+,\d+\].*by wave \d"))
+    slide(panel, 3)
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("region, at barrier 3"))
+    expect(point(panel, 0.4, 0.3)).to_contain_text("of V[")
+    choose(panel, "Colour by", label="agreement")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("by agreement"))
+    expect(point(panel, 0.5, 0.2)).to_contain_text(re.compile(r"wanted K\[.*found V\["))
+
+
+def test_source_beside_isa(lab):
+    panel = lab.page.locator(".wb-SourceIsa")
+    lines = panel.locator("select[size]")
+    for words, instruction in (
+        ("await(v_copy)", "s_barrier"),
+        ("v.multiply", "ds_read_b64_tr_b16"),
+    ):
+        lines.select_option(label=lines.locator("option", has_text=words).first.text_content())
+        expect(panel.locator(".wb-isa")).to_contain_text(instruction)
+    before = panel.locator("img").get_attribute("src")
+    choose(panel, "Chart", index=0)
+    expect(panel.locator("img")).not_to_have_attribute("src", before)
+
+
+def test_timeline(lab):
+    panel = lab.page.locator(".wb-WaveTimeline")
+    expect(panel.locator(".wb-readout")).to_contain_text("qr_async_trload.hpp")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("arrow"))
+    choose(panel, "Finding", label="none")
+    expect(panel.locator("img")).not_to_have_attribute("alt", re.compile("arrow"))
+    choose(panel, "Show", label="2,000 cycles")
+    slide(panel, 0)
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("Cycles 0 to 2,000"))
+    expect(point(panel, 0.5, 0.2)).to_contain_text(re.compile(r"Wave 0, cycle 1,\d\d\d"))
+
+
+def test_lane_by_bank(lab):
+    panel = lab.page.locator(".wb-BankExplorer")
+    instructions = panel.get_by_label("Instruction").locator("option")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("4 cycles, where 4"))
+    transposing = instructions.filter(has_text="tr_b16").first.text_content()
+    choose(panel, "Instruction", label=transposing)
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("2 cycles, where 2"))
+    expect(point(panel, 0.5, 0.7)).to_contain_text(re.compile("phase 1: address .* no conflict"))
+
+
+def test_run_panel(lab):
+    panel = lab.page.locator(".wb-RunPanel")
+    expect(panel).to_contain_text(re.compile("s:256/256.*qr_async_trload.*valid:y"))
+    choose(panel, "Length", label="100")
+    expect(panel).to_contain_text("s:100/100")
+    choose(panel, "Pipeline", label="qr_async")
+    expect(panel.locator(".wb-isa")).to_contain_text("qr_async.hpp")
+    panel.get_by_label("More flags").fill("-p_drop=0.1")
+    panel.get_by_label("More flags").press("Enter")
+    expect(panel.locator(".wb-message")).to_contain_text("does not support dropout")
+    expect(panel.locator("img")).to_be_hidden()
+
+
+def test_sweep_panel(lab):
+    panel = lab.page.locator(".wb-SweepPanel")
+    status = panel.locator(".wb-status")
+    panel.get_by_role("button", name="Run").click()
+    expect(status).to_have_text("Done: 2 of 2 points")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("2 valid"))
+    panel.get_by_role("button", name="Export").click()
+    expect(status).to_contain_text("Wrote 2 rows")
+    assert pd.read_csv(lab.folder / "sweep.csv")["s"].tolist() == [64, 128]
+
+    # The last point would take many minutes; the notebook must answer while it runs.
+    panel.get_by_label("Values", exact=True).fill("64,200000")
+    panel.get_by_label("Values", exact=True).press("Enter")
+    panel.get_by_role("button", name="Run").click()
+    expect(status).to_have_text("Running: 1 of 2 points")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("1 valid"))
+    panel.get_by_role("button", name="Cancel").click()
+    expect(status).to_have_text("Cancelled: 1 of 2 points")
