@@ -66,7 +66,7 @@ def browser_page(width=1300, height=900):
 def run_notebook(page, address, name):
     page.goto(address.format(name))
     page.wait_for_function(
-        "() => window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
     )
     page.evaluate("jupyterapp.shell.collapseLeft()")
     page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,9 @@ class Launch:
         checked = recording and recording.findings is not None
         parts.append(f"{len(self.findings)} findings" if checked else "not checked")
         return f"Launch({', '.join(parts)})"
+
+    def _repr_html_(self) -> str:
+        return str(import_module("workbench.views.display").launch_html(self))
 
     @property
     def recording(self) -> Recording:

@@ -82,7 +82,7 @@ def _explain(result: Run) -> None:
         if (time := result.timing) and time.origin == "modelled" and time.device in CAVEATS:
             _note(CAVEATS[time.device])
         if findings:
-            _list_findings(by_source_lines(launch.findings))
+            _list_findings(by_source_lines(result.findings))
     _note(str(result.validation))
 
 
@@ -91,7 +91,7 @@ def _list_findings(sites: pd.DataFrame) -> None:
         _note(f"{site.kind} ({site.pattern}); instruction pairs on these lines: {site.pairs}")
         _note(textwrap.fill(str(site.advice), 100, initial_indent="  ", subsequent_indent="  "))
     if len(sites) > _FINDINGS_SHOWN:
-        _note(f"... and {len(sites) - _FINDINGS_SHOWN} more; wb.run(...).launch.findings has all")
+        _note(f"... and {len(sites) - _FINDINGS_SHOWN} more; wb.run(...).findings has all")
 
 
 def _write_json(result: Run) -> None:

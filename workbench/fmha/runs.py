@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _MOST_FLOP_RUN_WHOLE = 200 * 10**9
 _FLOP_OF_A_SAMPLE = 16 * 10**9
 _SMALLEST_SAMPLE = 8
+_FEWEST_TILE_ROWS = 16
 _SPOT_CHECKED_HEADS = 4
 _SPOT_CHECKED_ROWS = 32
 
@@ -63,7 +64,7 @@ class Run:
 
     @property
     def valid(self) -> bool:
-        """Whether every output that was checked is right; findings are in `launch.findings`."""
+        """Whether every output that was checked is right; look at `findings` too."""
         return self.validation.valid
 
     @property
@@ -87,10 +88,19 @@ class Run:
         return self.tensors.lse
 
     @property
+    def findings(self) -> pd.DataFrame:
+        """Those of every launch."""
+        import pandas as pd
+
+        tables = [launch.findings for launch in self.launches]
+        found = [table for table in tables if len(table)] or tables[:1] or [pd.DataFrame()]
+        return pd.concat(found, ignore_index=True)
+
+    @property
     def finding_count(self) -> int | None:
         """None where the launch was not checked."""
         try:
-            return sum(len(launch.findings) for launch in self.launches)
+            return len(self.findings)
         except NotCollected:
             return None
 
@@ -112,8 +122,10 @@ class Run:
 
     @property
     def _profile(self) -> Profile | None:
+        if self.launch is None or self.launch.execution.recording is None:
+            return None
         try:
-            return self.launch.profile(self.device) if self.launch else None
+            return self.launch.profile(self.device)
         except NotCollected:
             return None
 
@@ -260,13 +272,18 @@ def is_emulated(target: str, options: Mapping[str, Any]) -> bool:
 
 
 def slow_to_emulate(problem: Problem) -> bool:
-    return problem.flop > _MOST_FLOP_RUN_WHOLE
+    return _emulated_flop(problem) > _MOST_FLOP_RUN_WHOLE
+
+
+def _emulated_flop(problem: Problem) -> int:
+    """A matrix op computes all of its rows, however few queries there are."""
+    return problem.flop * max(1, _FEWEST_TILE_ROWS // max(1, problem.max_s_q))
 
 
 def _affordable_sample(problem: Problem, grid: Sequence[int]) -> int | None:
     if not slow_to_emulate(problem):
         return None
-    return max(_SMALLEST_SAMPLE, _FLOP_OF_A_SAMPLE * math.prod(grid) // problem.flop)
+    return max(_SMALLEST_SAMPLE, _FLOP_OF_A_SAMPLE * math.prod(grid) // _emulated_flop(problem))
 
 
 def _spot_rows(problem: Problem) -> list[Rows]:

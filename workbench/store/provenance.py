@@ -15,7 +15,15 @@ from workbench.kernel import Kernel
 from workbench.toolchain.cache import key_of
 from workbench.toolchain.discovery import PACKAGE, find_compiler, shipped_folder
 
-_CANNOT_CHANGE_A_RESULT = {"cli", "views", "studies", "notebooks", "kernels", "__pycache__"}
+_CANNOT_CHANGE_A_RESULT = {
+    "cli",
+    "bench",
+    "views",
+    "studies",
+    "notebooks",
+    "kernels",
+    "__pycache__",
+}
 
 
 def _digest(root: Path, files: Iterable[Path]) -> str:
@@ -27,7 +35,7 @@ def _digest(root: Path, files: Iterable[Path]) -> str:
 
 def _workbench_hash() -> str:
     """The emulator, the checker, the model and the reference all shape a result."""
-    files = (path for pattern in ("*.py", "*.so") for path in PACKAGE.rglob(pattern))
+    files = (path for pattern in ("*.py", "*.so", "*.toml") for path in PACKAGE.rglob(pattern))
     return _digest(
         PACKAGE,
         (f for f in files if _CANNOT_CHANGE_A_RESULT.isdisjoint(f.relative_to(PACKAGE).parts)),
@@ -45,18 +53,12 @@ def provenance(kernel: Kernel, source: str, options: Mapping[str, Any]) -> dict[
     if not is_emulated(target, options):
         visible = sorted(item for item in os.environ.items() if item[0].endswith("VISIBLE_DEVICES"))
         place = (platform.node(), visible, matching_gpu(target))
-    sources, compiler = shipped_folder("kernels"), find_compiler().version
-    facts = (
-        kernel.code.sha256,
-        compiler,
-        _WORKBENCH_HASH,
-        np.__version__,
-        place,
-        options.get("sample"),
-    )
-    return {
-        "compiler": compiler,
-        "source_hash": key_of(source, _digest(sources, sources.rglob("*"))),
+    headers = shipped_folder("kernels")
+    facts = {
+        "compiler": find_compiler().version,
+        "source_hash": key_of(source, _digest(headers, headers.rglob("*"))),
         "code_hash": kernel.code.sha256,
-        "fingerprint": key_of(*facts),
     }
+    # The sources count too, since a run may launch a second kernel, as split KV does.
+    fingerprint = key_of(facts, _WORKBENCH_HASH, np.__version__, place, options.get("sample"))
+    return facts | {"fingerprint": fingerprint}

@@ -53,6 +53,6 @@ def _is_current(saved: Mapping[str, Any], known: Row) -> bool:
 
 def _reason(result: Run) -> str:
     reasons = [] if result.valid else [str(result.validation)]
-    if result.launch is not None and result.finding_count:
-        reasons.append(f"findings: {', '.join(sorted(set(result.launch.findings['kind'])))}")
+    if result.finding_count:
+        reasons.append(f"findings: {', '.join(sorted(set(result.findings['kind'])))}")
     return "; ".join(reasons)

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from workbench.fmha.runs import Run
+from workbench.launch import Launch
 from workbench.model.devices import CAVEATS
 from workbench.views import markup
 from workbench.views.findings import by_source_lines
@@ -19,10 +20,21 @@ def run_html(run: Run) -> str:
     if run.timing and run.timing.origin == "modelled" and run.timing.device in CAVEATS:
         parts.append(markup.paragraph(f"{CAVEATS[run.timing.device]}.", "Caution:"))
     parts.append(markup.table(_key_figures(run)))
-    if run.launch is not None and findings:
-        sites = by_source_lines(run.launch.findings)[["kind", "pattern", "pairs", "advice"]]
-        parts.append(markup.table(sites, "Findings, by pair of source lines", rows=8))
-    return "".join(parts)
+    return "".join(parts) + (_findings_html(run.findings) if findings else "")
+
+
+def launch_html(launch: Launch) -> str:
+    recording = launch.execution.recording
+    if recording is None or recording.findings is None:
+        return markup.paragraph(repr(launch), "Hazards were not checked.")
+    clean = launch.findings.empty
+    verdict = markup.verdict(clean, "No finding." if clean else "Findings.", repr(launch))
+    return verdict + ("" if clean else _findings_html(launch.findings))
+
+
+def _findings_html(findings: pd.DataFrame) -> str:
+    sites = by_source_lines(findings)[["kind", "pattern", "pairs", "advice"]]
+    return markup.table(sites, "Findings, by pair of source lines", rows=8)
 
 
 def _key_figures(run: Run) -> pd.DataFrame:
