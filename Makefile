@@ -49,6 +49,7 @@ clean:
 
 # Creating the conda environment also installs the package, through the file's pip section.
 .env/.created: environment.yml
+	@echo 'Creating the environment and building the emulator; this takes a few minutes.'
 	rm -rf .env
 	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.env" --file environment.yml
 	touch $@ .env/.installed
@@ -59,6 +60,9 @@ clean:
 	$(PYTHON) -m venv .venv
 	touch $@
 
+# Without isolation the build's paths stay the same, so only what changed is compiled again.
 $(READY): pyproject.toml CMakeLists.txt $(NATIVE_SOURCES) | $(ENV)/.created
-	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
+	@echo 'Installing; the first build of the emulator takes a few minutes.'
+	$(BIN)/python -m pip install --quiet scikit-build-core nanobind cmake ninja
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable '.[$(EXTRAS)]'
 	touch $@
