@@ -24,6 +24,7 @@ SDWA_REST = {
 FLOAT_RESULTS = {"f16": 1, "bf16": 2, "f32": 3, "f64": 4}  # Instruction::Result
 WIDENINGS = {"f16": 1, "bf16": 2}  # Operand::Widen
 CACHE_POLICIES = ("sc0", "sc1", "nt", "glc", "slc", "dlc", "nv", "th", "scope")
+REUSE_HINTS = ("matrix_a_reuse", "matrix_b_reuse")
 DESTINATION_INDEXED = 8
 
 
@@ -173,7 +174,7 @@ def _uniform_scale(draft: Draft) -> None:
 def _integer_signs(draft: Draft) -> None:
     signed = draft.line.numbers("neg_lo")
     draft.fields["format"] = [1 - _bit(signed, side) for side in range(2)]
-    _matrix(draft)
+    draft.line.ignore(*REUSE_HINTS)
 
 
 def _relative(indexed: int, draft: Draft) -> None:
@@ -203,12 +204,14 @@ def _memory(draft: Draft) -> None:
 
 
 def _matrix(draft: Draft) -> None:
-    draft.line.ignore("matrix_a_reuse", "matrix_b_reuse")
+    draft.line.ignore(*REUSE_HINTS)
+    draft.fields["result"] = FLOAT_RESULTS["f32"]
     if any(operand.neg or operand.abs for operand in draft.src):
         raise Refusal("sign modifiers on a matrix operand")
 
 
 def _matrix_formats(draft: Draft) -> None:
+    _matrix(draft)
     line = draft.line
     draft.fields["format"] = [line.number("cbsz"), line.number("blgp")]
     low, high = line.numbers("op_sel"), line.numbers("op_sel_hi")
@@ -232,6 +235,7 @@ MODIFIER_FAMILIES: dict[str, Callable[[Draft], None]] = {
     "relative_source": partial(_relative, 1),
     "relative_destination": partial(_relative, DESTINATION_INDEXED),
     "permlane": _permlane,
+    "lane_swap": lambda draft: draft.line.ignore("bound_ctrl", "fi"),
     "swizzle": _swizzle,
     "memory": _memory,
     "matrix": _matrix,

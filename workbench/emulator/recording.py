@@ -95,6 +95,14 @@ class Recording:
         """The instruction, the wave and the decoded descriptor of each tensor copy."""
         return list(self._verified_replay(workgroup, descriptors=True)["descriptors"])
 
+    def stored_nans(self, workgroup: int) -> list[dict[str, Any]]:
+        """Findings that pair the instruction that made a NaN with one that stored it.
+
+        For an arithmetic instruction, `low` is the step at which it first did.
+        """
+        findings = self._verified_replay(workgroup, nans=True)["findings"]
+        return [finding for finding in findings if finding["hazard"] == "uninitialized"]
+
     @property
     def initial(self) -> Dispatch:
         if self._initial is None:

@@ -66,16 +66,9 @@ u8* scratch_at(Wave& wave, int lane, u32 offset, int bytes) {
 void point_into_global(Wave& wave, const Transfer& transfer, LanePointers& pointers) {
   const bool writing = transfer.definition().access != Access::read;
   const int bytes = transfer.definition().shape.bytes;
-  for (int lane = 0; lane < wave.size; ++lane) {
-    const int valid = has_lane(transfer.exec, lane) ? transfer.valid[lane] : 0;
-    u8* host = nullptr;
-    if (valid) {
-      const u64 address = wave.group->last_address = transfer.address[lane];
-      host = is_private(address) ? scratch_at(wave, lane, u32(address), valid)
-                                 : wave.group->memory->resolve(address, valid, writing);
-    }
-    pointers.set(lane, host, valid, bytes);
-  }
+  resolve_lanes(wave, transfer, writing, pointers.at);
+  for (int lane = 0; lane < wave.size; ++lane)
+    pointers.set(lane, pointers.at[lane], pointers.at[lane] ? transfer.valid[lane] : 0, bytes);
 }
 
 void store_lane(u8* to, const Row* rows, int lane, int bytes) {
@@ -147,27 +140,66 @@ void access_lds(Wave& wave, Transfer& transfer) {
   if (!direct) write_registers(wave, transfer);
 }
 
+u64 hash_of_store(const Transfer& transfer) {
+  u64 hash = 0;
+  for (int dword = 0; dword < transfer.definition().shape.dwords(); ++dword)
+    for (int lane = 0; lane < kLanes; ++lane)
+      hash += scramble(transfer.address[lane] + dword + (u64{transfer.data[dword][lane]} << 24)) *
+              (transfer.exec >> lane & 1);
+  return hash;
+}
+
 void copy_runs(Workgroup& group, const Transfer& transfer) {
   const bool to_lds = transfer.definition().access == Access::copy_to_lds;
   const u64 size = group.lds.size();
+  u8* const base = group.lds.data();
   for (const Run& run : transfer.runs) {
+    if (to_lds && run.valid == 16 && run.bytes == 16 && u64{run.lds} + 16 <= size) {
+      std::memcpy(base + run.lds, run.host, 16);
+      continue;
+    }
     const u64 inside = run.lds < size ? std::min<u64>(run.bytes, size - run.lds) : 0;
     const u64 moved = std::min<u64>(inside, run.valid);
-    u8* const lds = group.lds.data() + (inside ? run.lds : 0);
-    if (to_lds && moved == 16 && inside == 16) {
-      std::memcpy(lds, run.host, 16);
-    } else if (to_lds) {
+    u8* const lds = base + (inside ? run.lds : 0);
+    if (to_lds) {
       std::fill(std::copy_n(run.host, moved, lds), lds + inside, 0);
     } else if (run.valid) {
-      std::vector<u8> bytes(run.valid);
-      std::copy_n(lds, moved, bytes.begin());
-      group.note_store(run.host, run.address, bytes.data(), run.valid);
-      std::ranges::copy(bytes, run.host);
+      if (group.undo) group.undo->save(run.host, run.valid);
+      std::fill(std::copy_n(lds, moved, run.host), run.host + run.valid, 0);
+      for (u64 byte = 0; group.monitor && byte < moved; ++byte)
+        group.output_hash += scramble(run.address + byte + (u64{lds[byte]} << 48));
     }
   }
 }
 
 }  // namespace
+
+void resolve_lanes(Wave& wave, const Transfer& transfer, bool writing, u8** host) {
+  Workgroup& group = *wave.group;
+  const int bytes = transfer.definition().shape.bytes, lanes = wave.size;
+  u64 lowest = ~u64{0}, highest = 0;
+  u8 fewest = bytes;
+  for (int lane = 0; lane < lanes; ++lane) {
+    lowest = std::min(lowest, transfer.address[lane]);
+    highest = std::max(highest, transfer.address[lane]);
+  }
+  for (int lane = 0; lane < lanes; ++lane) fewest = std::min(fewest, transfer.valid[lane]);
+  // Mostly all lanes lie in one buffer, and one look-up serves them.
+  const bool whole = transfer.exec == wave.all_lanes() && fewest == bytes && highest >> 62 == 0;
+  if (u8* first = whole ? group.memory->find(lowest, highest - lowest + bytes, writing) : nullptr) {
+    for (int lane = 0; lane < lanes; ++lane) host[lane] = first + (transfer.address[lane] - lowest);
+    group.last_address = highest;
+    return;
+  }
+  for (int lane = 0; lane < lanes; ++lane) {
+    const int valid = has_lane(transfer.exec, lane) ? transfer.valid[lane] : 0;
+    const u64 address = transfer.address[lane];
+    host[lane] = !valid ? nullptr
+                 : is_private(address)
+                     ? scratch_at(wave, lane, u32(address), valid)
+                     : group.memory->resolve(group.last_address = address, valid, writing);
+  }
+}
 
 void capture_data(const Wave& wave, Transfer& transfer) {
   const Instruction& instruction = *transfer.instruction;
@@ -187,24 +219,21 @@ void access_global(Wave& wave, Transfer& transfer) {
   if (definition.access == Access::read)
     return definition.shape.gather(pointers.at, transfer.data, wave.size);
 
+  if (UndoLog* undo = wave.group->undo)
+    for_each_lane(transfer.exec, [&](int lane) {
+      const bool redirected = has_lane(pointers.redirected, lane);
+      if (transfer.valid[lane] && !is_private(transfer.address[lane]))
+        undo->save(redirected ? pointers.real[lane] : pointers.at[lane], transfer.valid[lane]);
+    });
   if (definition.access == Access::atomic) {
     static std::mutex between_workgroups;
     const std::lock_guard lock(between_workgroups);
-    if (UndoLog* undo = wave.group->undo)
-      for_each_lane(transfer.exec & ~pointers.redirected, [&](int lane) {
-        if (!is_private(transfer.address[lane])) undo->save(pointers.at[lane], bytes);
-      });
     return combine_lanes(transfer, pointers);
   }
-  for_each_lane(transfer.exec, [&](int lane) {
-    const int valid = transfer.valid[lane];
-    u8* const host = has_lane(pointers.redirected, lane) ? pointers.real[lane] : pointers.at[lane];
-    u8 stored[16];
-    store_lane(stored, transfer.data, lane, bytes);
-    if (valid && !is_private(transfer.address[lane]))
-      wave.group->note_store(host, transfer.address[lane], stored, valid);
-    std::copy_n(stored, valid, host);
-  });
+  for_each_lane(transfer.exec,
+                [&](int lane) { store_lane(pointers.at[lane], transfer.data, lane, bytes); });
+  pointers.write_back();
+  if (wave.group->monitor) wave.group->output_hash += hash_of_store(transfer);
 }
 
 void land(Wave& wave, Transfer& transfer) {

@@ -136,12 +136,15 @@ T min_number(T a, T b) {
 // IEEE maximum and minimum: a NaN wins.
 template <class T>
 T max_or_nan(T a, T b) {
-  return ((a != a) | (b != b)) ? std::numeric_limits<T>::quiet_NaN() : max_number(a, b);
+  const BitsOf<T> nan = std::bit_cast<BitsOf<T>>(std::numeric_limits<T>::quiet_NaN());
+  const BitsOf<T> unordered = -BitsOf<T>(std::isunordered(a, b));
+  return std::bit_cast<T>((std::bit_cast<BitsOf<T>>(max_number(a, b)) & ~unordered) |
+                          (nan & unordered));
 }
 
 template <class T>
 T min_or_nan(T a, T b) {
-  return ((a != a) | (b != b)) ? std::numeric_limits<T>::quiet_NaN() : min_number(a, b);
+  return -max_or_nan(-a, -b);
 }
 
 // Truncates toward zero; values out of range clamp and NaN gives 0.

@@ -26,7 +26,8 @@ class GuestMemory {
 
   std::vector<Region> regions;
 
-  u8* resolve(u64 address, u64 bytes, bool writing) const {
+  // Null unless all the bytes lie in one buffer that allows the access.
+  u8* find(u64 address, u64 bytes, bool writing) const {
     const u64 index = region_of(address);
     if (index < regions.size()) {
       const Region& region = regions[index];
@@ -34,6 +35,11 @@ class GuestMemory {
       if (offset < region.size && bytes <= region.size - offset && (region.writable || !writing))
         return region.host + offset;
     }
+    return nullptr;
+  }
+
+  u8* resolve(u64 address, u64 bytes, bool writing) const {
+    if (u8* host = find(address, bytes, writing)) return host;
     fault(address, bytes, writing);
   }
 

@@ -33,6 +33,19 @@ struct Transfer {
 
   const Definition& definition() const { return *instruction->definition; }
 
+  // Visits (address, bytes) like for_each_lds_span, but joins a copy's adjacent runs.
+  template <class Visit>
+  void for_each_lds_extent(Visit visit) const {
+    if (space != Space::copy)
+      return for_each_lds_span([&](int, int, u64 address, u64 bytes) { visit(address, bytes); });
+    for (auto run = runs.begin(); run != runs.end();) {
+      const u64 start = run->lds;
+      u64 end = start;
+      for (; run != runs.end() && run->lds == end; ++run) end += run->bytes;
+      visit(start, end - start);
+    }
+  }
+
   // Visits (lane, piece, address, bytes) for all of LDS that it touches.
   template <class Visit>
   void for_each_lds_span(Visit visit) const {
@@ -66,6 +79,8 @@ class TransferQueues {
 
 // Takes a store's or an atomic's register operands.
 void capture_data(const Wave& wave, Transfer& transfer);
+// The host address of each lane's valid bytes, or null where it has none. Faults on a wild one.
+void resolve_lanes(Wave& wave, const Transfer& transfer, bool writing, u8** host);
 // Performs a global or scratch access; a load's result waits in the transfer.
 void access_global(Wave& wave, Transfer& transfer);
 void land(Wave& wave, Transfer& transfer);

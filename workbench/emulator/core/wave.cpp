@@ -23,14 +23,4 @@ void Workgroup::open_barrier() {
   if (monitor) monitor->barrier_opened();
 }
 
-void Workgroup::note_store(u8* host, u64 address, const u8* data, u64 bytes) {
-  if (undo) undo->save(host, bytes);
-  if (!monitor) return;
-  for (u64 start = 0; start < bytes; start += 4) {
-    u32 word = 0;
-    std::memcpy(&word, data + start, std::min<u64>(4, bytes - start));
-    output_hash += scramble((address + start) * 31 + (u64{word} << 17));
-  }
-}
-
 }  // namespace emulator

@@ -87,7 +87,6 @@ struct Workgroup {
 
   // Opens the barrier if every wave that is still running has arrived.
   void open_barrier();
-  void note_store(u8* host, u64 address, const u8* data, u64 bytes);
 };
 
 constexpr u64 scramble(u64 value) {

@@ -42,7 +42,7 @@ Dispatch read_dispatch(const Program& program, const nb::dict& fields) {
   const double lanes = double(x) * y * z;
   if (lanes < 1 || lanes > 1024 || std::ranges::min(dispatch.grid) == 0 ||
       dispatch.entry >= program.instructions.size() || dispatch.user_sgprs.size() > kVcc ||
-      std::ranges::max(dispatch.id_sgprs) >= kVcc || dispatch.lds_allocated % 4 ||
+      std::ranges::max(dispatch.id_sgprs) >= kVcc || dispatch.lds_allocated % 16 ||
       dispatch.memory.regions.size() > GuestMemory::kMostRegions)
     throw std::invalid_argument("the launch is malformed");
   return dispatch;
@@ -89,6 +89,12 @@ nb::dict describe(const Finding& finding) {
   return fields;
 }
 
+nb::list describe(const FindingLog& log) {
+  nb::list findings;
+  for (const auto& [key, finding] : log.findings) findings.append(describe(finding));
+  return findings;
+}
+
 nb::dict launch(const Program& program, const nb::dict& fields, const nb::bytes& chosen,
                 bool monitored, bool check, int threads) {
   const Dispatch dispatch = read_dispatch(program, fields);
@@ -100,14 +106,13 @@ nb::dict launch(const Program& program, const nb::dict& fields, const nb::bytes&
   interruptibly([&](const auto& interrupted) {
     result = run_grid(dispatch, workgroups, options, threads, interrupted);
   });
-  nb::list findings;
-  for (const auto& [key, finding] : result.log.findings) findings.append(describe(finding));
+
   nb::dict collected;
   collected["fault"] = describe(result.fault);
   collected["counts"] = as_bytes(result.counts);
   collected["lds_totals"] = as_bytes(result.lds_totals);
   collected["workgroups"] = as_bytes(result.workgroups);
-  collected["findings"] = findings;
+  collected["findings"] = describe(result.log);
   return collected;
 }
 
@@ -181,7 +186,8 @@ nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
                 const nb::dict& wanted) {
   const Dispatch dispatch = read_dispatch(program, fields);
   RecorderOptions recording;
-  bool state = false;
+  bool state = false, nans = false;
+  take(wanted, "nans", nans);
   take(wanted, "state", state);
   take(wanted, "trace", recording.trace);
   take(wanted, "lds_uses", recording.lds_uses);
@@ -191,7 +197,8 @@ nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
   take(wanted, "stop_iteration", recording.stop_iteration);
   std::ranges::sort(recording.stops);
 
-  Monitor monitor(program, {.origins = state || recording.lds_uses, .recorder = recording});
+  Monitor monitor(program,
+                  {.origins = state || recording.lds_uses, .nans = nans, .recorder = recording});
   UndoLog undo;
   std::atomic<bool> stop = false;
   Runner runner(dispatch, &monitor, &undo, stop);
@@ -207,6 +214,7 @@ nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
 
   nb::dict collected = describe(*monitor.recorder);
   collected["fault"] = describe(fault);
+  collected["findings"] = describe(monitor.log);
   collected["summary"] = as_bytes(std::vector{summarize(runner.group)});
   if (state && !fault) describe_state(runner.group, monitor, collected);
   return collected;

@@ -169,8 +169,8 @@ void define_cross_lane(Table& table, Family) {
                                      input(0, -1, "b32", 1, "destination"),
                                      input(1, -1, "b32", 1, "second_destination")};
   add(table, "v_swap_b32", routed(route_swap<0>, swapped, "", 2));
-  add(table, "v_permlane16_swap_b32", routed(route_swap<16>, swapped, "", 2));
-  add(table, "v_permlane32_swap_b32", routed(route_swap<32>, swapped, "", 2));
+  add(table, "v_permlane16_swap_b32", routed(route_swap<16>, swapped, "lane_swap", 2));
+  add(table, "v_permlane32_swap_b32", routed(route_swap<32>, swapped, "lane_swap", 2));
   add(table, "v_permlane16_b32", routed(route_rows<0>, three, "permlane"));
   add(table, "v_permlanex16_b32", routed(route_rows<16>, three, "permlane"));
 

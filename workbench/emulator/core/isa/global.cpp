@@ -71,15 +71,24 @@ struct BufferResource {
 void address_buffer(const Wave& wave, const Instruction& instruction, Transfer& transfer) {
   const BufferResource buffer(wave, instruction.src[kBase]);
   const Row* vector = &wave.vgpr[instruction.src[kAddress].index];
-  const Row& offsets = vector[instruction.idxen];
+  const Row &indices = vector[0], &offsets = vector[instruction.idxen];
   const u64 uniform =
       u64{u32(wave.read_scalar(instruction.src[kScalarOffset]))} + u32(instruction.offset);
   const int bytes = instruction.definition->shape.bytes;
-  const bool counts_records = wave.group->program->family != Family::gfx1250 && buffer.stride &&
-                              (instruction.idxen || buffer.adds_lane);
+  const u32 offset_mask = -u32{instruction.offen};
+  if (!instruction.idxen && !buffer.adds_lane) {
+    INDEPENDENT_LANES
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const u64 offset = uniform + (offsets[lane] & offset_mask);
+      transfer.address[lane] = buffer.base + offset;
+      transfer.valid[lane] = buffer.bytes_in_range(offset, bytes);
+    }
+    return;
+  }
+  const bool counts_records = wave.group->program->family != Family::gfx1250 && buffer.stride;
   for (int lane = 0; lane < wave.size; ++lane) {
-    const u64 index = u64{instruction.idxen ? vector[0][lane] : 0} + (buffer.adds_lane ? lane : 0);
-    const u64 offset = index * buffer.stride + uniform + (instruction.offen ? offsets[lane] : 0);
+    const u64 index = u64{instruction.idxen ? indices[lane] : 0} + (buffer.adds_lane ? lane : 0);
+    const u64 offset = index * buffer.stride + uniform + (offsets[lane] & offset_mask);
     transfer.address[lane] = buffer.base + offset;
     transfer.valid[lane] = !counts_records          ? buffer.bytes_in_range(offset, bytes)
                            : index < buffer.records ? bytes
@@ -122,6 +131,22 @@ void execute_flat(Wave& wave, const Instruction& instruction) {
   issue_lds(wave, in_lds);
 }
 
+void add_lane_runs(Wave& wave, Transfer& transfer, u32 lds_bytes) {
+  const bool writing = transfer.definition().access == Access::copy_from_lds;
+  const u32 offset = transfer.instruction->offset;
+  u8* host[kLanes];
+  resolve_lanes(wave, transfer, writing, host);
+  transfer.runs.resize(std::popcount(transfer.exec));
+  Run* run = transfer.runs.data();
+  for_each_lane(transfer.exec, [&](int lane) {
+    run->lds = transfer.lds_address[0][lane] + offset;
+    run->bytes = lds_bytes;
+    run->valid = transfer.valid[lane];
+    run->address = transfer.address[lane];
+    run++->host = host[lane];
+  });
+}
+
 // A copy between memory and LDS. gfx9 places lanes one after another from M0; gfx1250 gives each
 // its own address.
 template <Addressing kAddressing>
@@ -129,22 +154,17 @@ void execute_copy(Wave& wave, const Instruction& instruction) {
   Transfer& transfer = wave.transfers.begin(wave, instruction, Transfer::Space::copy);
   kAddressing(wave, instruction, transfer);
   const Operand& lds = instruction.src[kLdsBase];
-  const bool own_address = lds.kind == Operand::vector;
-  const bool writing = instruction.definition->access == Access::copy_from_lds;
-  const u32 bytes = instruction.definition->shape.bytes, stride = bytes > 4 ? 16 : 4;
-  const u32 base = wave.sgpr[kM0] & 0x3ffff;
-  for_each_lane(transfer.exec, [&](int lane) {
-    Run run{.lds = instruction.offset +
-                   (own_address ? wave.vgpr[lds.index][lane] : base + lane * stride),
-            .bytes = own_address ? bytes : std::max(bytes, 4u),
-            .valid = transfer.valid[lane],
-            .address = transfer.address[lane]};
-    if (own_address && !writing && is_switched_off(run.lds - instruction.offset)) return;
-    if (run.valid)
-      run.host =
-          wave.group->memory->resolve(wave.group->last_address = run.address, run.valid, writing);
-    transfer.runs.push_back(run);
-  });
+  const u32 bytes = instruction.definition->shape.bytes;
+  Row& lds_address = transfer.lds_address[0];
+  if (lds.kind == Operand::vector) {
+    lds_address = wave.vgpr[lds.index];
+    if (instruction.definition->access == Access::copy_to_lds)
+      transfer.exec &= ~switched_off(lds_address);
+  } else {
+    for (int lane = 0; lane < kLanes; ++lane)
+      lds_address[lane] = (wave.sgpr[kM0] & 0x3ffff) + lane * (bytes > 4 ? 16 : 4);
+  }
+  add_lane_runs(wave, transfer, lds.kind == Operand::vector ? bytes : std::max(bytes, 4u));
   wave.transfers.issue(wave);
 }
 

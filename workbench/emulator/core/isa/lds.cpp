@@ -22,8 +22,7 @@ void execute_lds(Wave& wave, const Instruction& instruction) {
       transfer.lds_address[piece][lane] = base[lane] + offset;
   }
   if (instruction.definition->access == Access::write && wave.size == 32)
-    for (int lane = 0; lane < wave.size; ++lane)
-      transfer.exec &= ~(LaneMask{is_switched_off(base[lane])} << lane);
+    transfer.exec &= ~switched_off(base);
   issue_lds(wave, transfer);
 }
 

@@ -208,7 +208,7 @@ void define_8_bit(Table& table) {
 template <int kSize, int kDepth>
 void define_integer_product(Table& table) {
   add(table, "v_mfma_i32_*_i8",
-      matrix_definition(multiply_slowly<kSize, kDepth, i8>, {kSize, kDepth, 8}, kLanes),
+      matrix_definition(multiply_slowly<kSize, kDepth, i8>, {kSize, kDepth, 8}, kLanes, ""),
       shape_name(kSize, kDepth));
 }
 

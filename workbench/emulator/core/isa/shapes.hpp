@@ -26,7 +26,11 @@ enum class Transpose { gfx950_16_bit, gfx950_8_bit, gfx1250_16_bit, gfx1250_8_bi
 Shape transposing_shape(Transpose kind);
 
 // On gfx1250, Triton switches off a lane of an LDS write by giving it the address INT_MAX.
-constexpr bool is_switched_off(u32 lds_address) { return lds_address == 0x7fffffff; }
+inline LaneMask switched_off(const Row& lds_address) {
+  LaneMask lanes = 0;
+  for (int lane = 0; lane < 32; ++lane) lanes |= LaneMask{lds_address[lane] == 0x7fffffff} << lane;
+  return lanes;
+}
 
 // Issues an LDS access whose addresses the transfer already holds.
 void issue_lds(Wave& wave, Transfer& transfer);

@@ -25,7 +25,7 @@ struct Pair {
 template <class T>
 struct Flagged {
   T value;
-  bool flag;
+  u32 flag;  // 0 or 1; a bool would keep lane loops from vectorising
 };
 
 // Operands that the assembly text does not show, or shows in a form of their own.
@@ -209,7 +209,7 @@ struct Returned<Flagged<T>> {
   using Value = T;
   static constexpr bool kValue = true, kFlag = true;
   static T value(const Flagged<T>& result) { return result.value; }
-  static bool flag(const Flagged<T>& result) { return result.flag; }
+  static u32 flag(const Flagged<T>& result) { return result.flag; }
 };
 
 template <class Function, class Call = decltype(&Function::operator())>

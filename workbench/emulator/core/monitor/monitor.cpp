@@ -3,9 +3,9 @@
 namespace emulator {
 
 Monitor::Monitor(const Program& program, const MonitorOptions& options)
-    : lds_totals(program.instructions.size()) {
+    : lds_totals(program.instructions.size()), follows_nans_(options.nans) {
   if (options.check) pending.emplace(log);
-  if (options.check || options.origins) {
+  if (options.check || options.origins || options.nans) {
     ordering.emplace(log);
     origins.emplace(log, options.origins);
   }

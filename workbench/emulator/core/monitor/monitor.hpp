@@ -12,6 +12,7 @@ namespace emulator {
 struct MonitorOptions {
   bool check = false;
   bool origins = false;  // follow every byte, for probes
+  bool nans = false;
   std::optional<RecorderOptions> recorder;
 };
 
@@ -34,6 +35,7 @@ class Monitor {
     ++log.event;
     if (recorder && !recorder->before(wave, instruction)) return false;
     if (pending) pending->check(wave, instruction);
+    if (follows_nans_) origins->follow_nans(wave);
     if (origins) origins->before(wave, instruction);
     return true;
   }
@@ -63,6 +65,7 @@ class Monitor {
   std::optional<Recorder> recorder;
 
  private:
+  const bool follows_nans_;
   BankCounter banks_;
 };
 

@@ -1,31 +1,43 @@
 #include "monitor/ordering.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace emulator {
 namespace {
 
-bool splits_dwords(const Transfer& transfer) {
-  u32 bits = transfer.space == Transfer::Space::lds ? transfer.definition().shape.bytes : 0;
+// The log2 of the largest cell, up to 16 bytes, that the access covers only whole.
+int coarsest_shift(const Transfer& transfer) {
+  u32 bits = 16;
   for (const Run& run : transfer.runs) bits |= run.lds | run.bytes;
-  if (transfer.space == Transfer::Space::lds)
-    for (int piece = 0; piece < transfer.definition().shape.pieces; ++piece)
-      for (int lane = 0; lane < kLanes; ++lane)
-        bits |= has_lane(transfer.exec, lane) ? transfer.lds_address[piece][lane] : 0;
-  return bits % 4;
+  if (transfer.space != Transfer::Space::lds) return std::countr_zero(bits);
+  Row active;
+  expand_mask(active, transfer.exec);
+  for (int piece = 0; piece < transfer.definition().shape.pieces; ++piece)
+    for (int lane = 0; lane < kLanes; ++lane)
+      bits |= transfer.lds_address[piece][lane] & -active[lane];
+  return std::countr_zero(bits | transfer.definition().shape.bytes);
 }
 
-// Visits (address, bytes, data, bytes of data) for all that a write puts in LDS; the rest is zeros.
-template <class Visit>
-void for_each_written(const Transfer& transfer, Visit visit) {
-  for (const Run& run : transfer.runs) visit(run.lds, run.bytes, run.host, run.valid);
+// Lays what a write puts in LDS into `image`, which is as large as LDS.
+void paint(const Transfer& transfer, std::vector<u8>& image) {
+  auto put = [lds = image.data(), size = image.size()](u64 address, u64 bytes, const void* data,
+                                                       u64 valid) {
+    if (valid == 16 && bytes == 16 && address + 16 <= size) {
+      std::memcpy(lds + address, data, 16);
+      return;
+    }
+    for (u64 byte = 0; byte < bytes && address + byte < size; ++byte)
+      lds[address + byte] = byte < valid ? static_cast<const u8*>(data)[byte] : 0;
+  };
+  for (const Run& run : transfer.runs) put(run.lds, run.bytes, run.host, run.valid);
   if (transfer.space != Transfer::Space::lds) return;
   const int dwords = transfer.definition().shape.dwords();
   transfer.for_each_lds_span([&](int lane, int piece, u32 address, u32 bytes) {
     u32 data[4];
     for (int dword = 0; dword < dwords; ++dword)
       data[dword] = transfer.data[piece * dwords + dword][lane];
-    visit(address, bytes, reinterpret_cast<const u8*>(data), bytes);
+    put(address, bytes, data, bytes);
   });
 }
 
@@ -34,24 +46,24 @@ void for_each_written(const Transfer& transfer, Visit visit) {
 void LdsOrdering::start(const Workgroup& group, u32 declared_bytes) {
   group_ = &group;
   declared_bytes_ = declared_bytes;
-  cell_shift_ = 2;
   writes_.assign(group.lds.size() >> cell_shift_, {});
   reads_.resize(2 * group.waves.size());
   for (auto& reads : reads_) reads.clear();
   promised_.resize(group.lds.size());
+  incoming_.resize(group.lds.size());
   arriving_ = opened_ = {};
   known_.assign(group.waves.size(), {});
   steps_.resize(group.waves.size() * kStreamsPerWave);
 }
 
-void LdsOrdering::split_into_bytes() {
-  auto split = [](std::vector<Mark>& marks) {
-    marks.resize(4 * marks.size());
-    for (u64 byte = marks.size(); byte--;) marks[byte] = marks[byte / 4];
+void LdsOrdering::split_cells(int shift) {
+  auto split = [finer = cell_shift_ - shift](std::vector<Mark>& marks) {
+    marks.resize(marks.size() << finer);
+    for (u64 cell = marks.size(); cell--;) marks[cell] = marks[cell >> finer];
   };
   split(writes_);
   std::ranges::for_each(reads_, split);
-  cell_shift_ = 0;
+  cell_shift_ = shift;
 }
 
 std::vector<LdsOrdering::Mark>& LdsOrdering::reads_of(const Wave& wave, Queue queue) {
@@ -67,7 +79,7 @@ bool LdsOrdering::is_atomic(Mark mark) const {
 
 void LdsOrdering::issued(const Wave& wave, const Transfer& transfer) {
   if (transfer.space != Transfer::Space::lds && transfer.space != Transfer::Space::copy) return;
-  if (cell_shift_ && splits_dwords(transfer)) split_into_bytes();
+  if (const int shift = coarsest_shift(transfer); shift < cell_shift_) split_cells(shift);
   const int first_stream = wave.id * kStreamsPerWave;
   const Mark mark{transfer.serial, u32(first_stream + int(transfer.queue)),
                   transfer.instruction->index};
@@ -96,7 +108,7 @@ void LdsOrdering::check_bounds(const Wave& wave, const Transfer& transfer) {
     if (u64{highest} + shape.bytes <= declared_bytes_) return;
   }
   const Party party{transfer.instruction->index, wave.id, i64(wave.steps)};
-  transfer.for_each_lds_span([&](int, int, u64 address, u64 bytes) {
+  transfer.for_each_lds_extent([&](u64 address, u64 bytes) {
     const u64 start = std::max<u64>(address, declared_bytes_);
     if (start < address + bytes)
       log_.add({Hazard::out_of_bounds, party, party}).cover(start, address + bytes - start);
@@ -135,16 +147,16 @@ void LdsOrdering::check_write(const Wave& wave, const Transfer& transfer, Mark m
   auto conflicts = [&](Mark earlier) {
     return earlier.serial > settled[earlier.stream] && !(atomic && is_atomic(earlier));
   };
+  // Compilers let several waves store one value with one instruction, which is harmless.
+  bool painted = false;
+  auto repeats = [&](u64 cell) {
+    if (writes_[cell].instruction != mark.instruction) return false;
+    if (!std::exchange(painted, true)) paint(transfer, incoming_);
+    return !std::memcmp(&incoming_[cell << shift], &promised_[cell << shift], 1 << shift);
+  };
   Mark* own_reads = atomic ? reads_of(wave, transfer.queue).data() : nullptr;
-  for_each_written(transfer, [&](u64 address, u64 bytes, const u8* data, u64 valid) {
+  transfer.for_each_lds_extent([&](u64 address, u64 bytes) {
     const u64 first = address >> shift, end = std::min(writes_.size(), (address + bytes) >> shift);
-    if (first >= end) return;
-    // Compilers let several waves store one value with one instruction, which is harmless.
-    auto repeats = [&](u64 cell) {
-      for (u64 byte = cell << shift; byte < (cell + 1) << shift; ++byte)
-        if (promised_[byte] != (byte - address < valid ? data[byte - address] : 0)) return false;
-      return writes_[cell].instruction == mark.instruction;
-    };
 #pragma GCC unroll 1
     for (u64 cell = first; cell < end; ++cell) {
       if (conflicts(writes_[cell]) && !repeats(cell)) [[unlikely]]
@@ -158,11 +170,9 @@ void LdsOrdering::check_write(const Wave& wave, const Transfer& transfer, Mark m
         if (conflicts(reads[cell])) [[unlikely]]
           report(wave, reads[cell], mark, cell);
     }
-    if (atomic) std::fill(own_reads + first, own_reads + end, mark);
-    const u64 inside = (end << shift) - address;
-    u8* const promised = &promised_[address];
-    std::fill(std::copy_n(data, std::min(valid, inside), promised), promised + inside, 0);
+    if (atomic && first < end) std::fill(own_reads + first, own_reads + end, mark);
   });
+  paint(transfer, promised_);
 }
 
 void LdsOrdering::report(const Wave& wave, Mark earlier, Mark later, u64 cell) {

@@ -42,7 +42,7 @@ class LdsOrdering {
     std::array<u32, kMostWaves> instruction{};
   };
 
-  void split_into_bytes();
+  void split_cells(int shift);
   void check_read(const Wave& wave, const Transfer& transfer, Mark mark);
   void check_write(const Wave& wave, const Transfer& transfer, Mark mark);
   void check_bounds(const Wave& wave, const Transfer& transfer);
@@ -53,10 +53,11 @@ class LdsOrdering {
   FindingLog& log_;
   const Workgroup* group_ = nullptr;
   u32 declared_bytes_ = 0;
-  int cell_shift_ = 2;  // cells are dwords until an access splits one
+  int cell_shift_ = 4;  // cells are as wide as every access so far allows
   std::vector<Mark> writes_;
   std::vector<std::vector<Mark>> reads_;  // two for each wave: by LDS instructions and by copies
   std::vector<u8> promised_;              // the bytes of the last write, landed or not
+  std::vector<u8> incoming_;
   Arrivals arriving_, opened_;
   std::vector<Arrivals> known_;                     // to each wave, as of its last barrier
   std::vector<std::array<u64, kStepsKept>> steps_;  // of each stream's recent operations

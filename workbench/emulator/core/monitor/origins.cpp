@@ -1,6 +1,9 @@
 #include "monitor/origins.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "floats.hpp"
 
 namespace emulator {
 namespace {
@@ -10,6 +13,13 @@ constexpr int kWidestAccess = 16;
 // A transfer's tags are `lane_bytes` for each lane.
 int lane_bytes(const Transfer& transfer) {
   return transfer.definition().shape.bytes * transfer.definition().shape.pieces;
+}
+
+bool is_nan(Instruction::Result type, u64 bits) {
+  if (type == Instruction::f64) return std::isnan(std::bit_cast<double>(bits));
+  return std::isnan(type == Instruction::f32   ? float_of(bits)
+                    : type == Instruction::f16 ? Half::decode(bits)
+                                               : Bfloat::decode(bits));
 }
 
 u64 scratch_index(const Wave& wave, int lane, u64 address) {
@@ -24,10 +34,43 @@ void Origins::start(const Workgroup& group) {
   lds_size_ = group.lds.size();
   registers.resize(group.waves.size());
   scratch_.assign(group.waves.size(), {});
+  previous_.assign(group.waves.size(), nullptr);
   unwritten_.assign(lds_size_, 1);
   unwritten_.resize(lds_size_ + kWidestAccess);
   lds.assign(follows_all_ ? lds_size_ : 0, kComputed);
   lds_writer.assign(lds.size(), -1);
+}
+
+void Origins::start_following() {
+  any_unwritten_ = true;
+  lds.resize(lds_size_);
+}
+
+void Origins::follow_nans(const Wave& wave) {
+  const Instruction* running = &wave.group->program->instructions[wave.current];
+  for (const Instruction* last = std::exchange(previous_[wave.id], running); last;
+       last = last->partner) {
+    const Operand& result = last->dst[0];
+    if (last->result == Instruction::other || result.kind != Operand::vector) continue;
+    const int width = last->result == Instruction::f64   ? 8
+                      : last->result == Instruction::f32 ? 4
+                                                         : 2;
+    const int first = result.shift / 8;
+    const int end = width == 2 && !result.packed ? first + 2 : 4 * result.dwords;
+    const Tag made = unwritten_tag(last->index, wave.id, (wave.steps - 1) & 0x7fffffff);
+    for_each_lane(wave.exec(), [&](int lane) {
+      for (int start = first; start < end; start += width) {
+        const Row* rows = &wave.vgpr[result.index + start / 4];
+        const bool nan =
+            is_nan(last->result, (rows[0][lane] | u64{rows[1][lane]} << 32) >> start % 4 * 8);
+        if (nan) start_following();
+        if (!any_unwritten_) continue;
+        const Tag tag = nan ? mixed(registers[wave.id].get(result, lane, start), made) : kComputed;
+        for (int byte = start; byte < start + width; ++byte)
+          registers[wave.id].set(result, lane, byte, tag);
+      }
+    });
+  }
 }
 
 Tag Origins::loaded_tag(const Wave& wave, const Transfer& transfer, int lane, int byte) const {
@@ -116,10 +159,8 @@ void Origins::notice_unwritten(const Transfer& transfer) {
     seen[0] |= flags[0];
     seen[1] |= flags[1];
   });
-  if (seen[0] & low_bits(8 * bytes) || seen[1] & low_bits(8 * std::max(bytes - 8, 0))) {
-    any_unwritten_ = true;
-    lds.resize(lds_size_);
-  }
+  if (seen[0] & low_bits(8 * bytes) || seen[1] & low_bits(8 * std::max(bytes - 8, 0)))
+    start_following();
 }
 
 void Origins::read_lds(const Wave& wave, const Transfer& transfer) {
@@ -137,12 +178,20 @@ void Origins::read_lds(const Wave& wave, const Transfer& transfer) {
 }
 
 void Origins::write_lds(const Wave& wave, const Transfer& transfer) {
+  if (active()) write_lds_tags(wave, transfer);
+  transfer.for_each_lds_extent([&](u64 address, u64 bytes) {
+    if (address < lds_size_)
+      std::fill_n(&unwritten_[address], std::min(bytes, lds_size_ - address), 0);
+  });
+}
+
+void Origins::write_lds_tags(const Wave& wave, const Transfer& transfer) {
   const int width = lane_bytes(transfer);
   const bool atomic = transfer.definition().access == Access::atomic;
   const Run* run = transfer.runs.data();
   transfer.for_each_lds_span([&](int lane, int piece, u64 address, u64 bytes) {
     const u64 inside = address < lds_size_ ? std::min(bytes, lds_size_ - address) : 0;
-    for (u64 byte = 0; active() && byte < inside; ++byte) {
+    for (u64 byte = 0; byte < inside; ++byte) {
       Tag tag = kComputed;
       if (transfer.space == Transfer::Space::copy && follows_all_)
         tag = byte < run->valid ? run->address + byte : kZeroFill;
@@ -151,7 +200,7 @@ void Origins::write_lds(const Wave& wave, const Transfer& transfer) {
       lds[address + byte] = atomic ? mixed(lds_tag(wave, transfer, address + byte), tag) : tag;
       if (follows_all_) lds_writer[address + byte] = transfer.instruction->index * 32 + wave.id;
     }
-    if (inside) std::fill_n(&unwritten_[address], inside, 0);
+
     if (transfer.space == Transfer::Space::copy) ++run;
   });
 }

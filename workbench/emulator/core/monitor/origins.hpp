@@ -20,6 +20,10 @@ class Origins {
     if (active()) registers[wave.id].propagate(wave, instruction, any_unwritten_);
   }
 
+  // Marks the NaNs that the wave's last instruction made as if they were unwritten bytes, and
+  // unmarks its other results. A store of one is then reported with that instruction.
+  void follow_nans(const Wave& wave);
+
   std::vector<RegisterTags> registers;
   std::vector<Tag> lds;
   std::vector<i32> lds_writer;  // instruction * 32 + wave, or -1; kept by probes only
@@ -34,6 +38,8 @@ class Origins {
   void fill_registers(const Wave& wave, const Transfer& transfer, const std::vector<Tag>& tags);
   void read_lds(const Wave& wave, const Transfer& transfer);
   void write_lds(const Wave& wave, const Transfer& transfer);
+  void write_lds_tags(const Wave& wave, const Transfer& transfer);
+  void start_following();
 
   FindingLog& log_;
   const bool follows_all_;
@@ -41,6 +47,7 @@ class Origins {
   u64 lds_size_ = 0;
   std::vector<u8> unwritten_;  // padded with zeros
   std::vector<std::vector<Tag>> scratch_;
+  std::vector<const Instruction*> previous_;  // of each wave, when NaNs are followed
 };
 
 }  // namespace emulator
