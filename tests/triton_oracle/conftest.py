@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from workbench.baselines.triton_build import build
+import workbench as wb
 
 if find_spec("triton") is None:
     collect_ignore_glob = ["test_*.py"]
@@ -25,17 +25,11 @@ def rng():
 
 @pytest.fixture
 def run(target):
-    """Compile and launch a kernel, and insist that it has no finding.
-
-    Keywords in capitals are the kernel's constants; the rest go to Triton.
-    """
+    """Compile and launch a kernel, and insist that it has no finding."""
 
     def compile_and_launch(function, grid, *args, **keywords):
-        named = dict(zip(function.arg_names, args, strict=False))
-        constants = {name: value for name, value in keywords.items() if name.isupper()}
-        options = {name: value for name, value in keywords.items() if not name.isupper()}
-        kernel = build(function, target, named, constants, **options)
-        launch = kernel.launch(grid, named, check=True)
+        kernel = wb.from_triton(function, *args, target=target, **keywords)
+        launch = kernel.run(grid, check=True)
         assert launch.findings.empty, launch.findings.to_string()
         return kernel
 

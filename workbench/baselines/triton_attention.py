@@ -1,13 +1,14 @@
 """Flash attention in Triton, written as its users write it. Importing this needs Triton."""
 
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import triton
 import triton.language as tl
 from numpy.typing import NDArray
 
-from workbench.baselines.triton_build import build
+from workbench.errors import Unsupported
+from workbench.triton_kernel import from_triton
 
 if TYPE_CHECKING:
     from workbench.launch import Launch
@@ -20,20 +21,17 @@ class Tiling(NamedTuple):
     stages: int = 2
     waves_per_simd: int = 0  # 0 leaves the register budget to the compiler
 
-    def __str__(self) -> str:
-        return f"{self.rows}x{self.keys}, {self.warps} warps, {self.stages} stages"
-
 
 @triton.jit  # type: ignore[untyped-decorator]
 def _visit_keys(  # type: ignore[no-untyped-def]
-    acc, row_sum, row_max, q, k_head, v_head, rows, first, last, keys, scale_log2,
+    acc, row_sum, row_max, q, k_head, v_head, kv_stride, rows, first, last, keys, scale_log2,
     KEYS: tl.constexpr, D: tl.constexpr, CAUSAL: tl.constexpr, EDGE: tl.constexpr,
 ):  # fmt: skip
     depth = tl.arange(0, D)
     for start in range(first, last, KEYS):
         columns = start + tl.arange(0, KEYS)
-        k_tile = k_head + columns[None, :] * D + depth[:, None]
-        v_tile = v_head + columns[:, None] * D + depth[None, :]
+        k_tile = k_head + columns[None, :] * kv_stride + depth[:, None]
+        v_tile = v_head + columns[:, None] * kv_stride + depth[None, :]
         if EDGE:
             k = tl.load(k_tile, mask=columns[None, :] < keys, other=0.0)
             v = tl.load(v_tile, mask=columns[:, None] < keys, other=0.0)
@@ -57,15 +55,18 @@ def _visit_keys(  # type: ignore[no-untyped-def]
 
 @triton.jit  # type: ignore[untyped-decorator]
 def attention_kernel(  # type: ignore[no-untyped-def]
-    Q, K, V, Out, queries, keys, heads_per_kv, scale_log2,
+    Q, K, V, Out, q_strides, kv_strides, out_strides, queries, keys, heads_per_kv, scale_log2,
     ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, CAUSAL: tl.constexpr,
 ):  # fmt: skip
     first_row = tl.program_id(0) * ROWS
-    head = tl.program_id(1)
-    rows = first_row + tl.arange(0, ROWS)
-    tile = (head * queries + rows[:, None]) * D + tl.arange(0, D)[None, :]
-    q = tl.load(Q + tile, mask=rows[:, None] < queries, other=0.0)
-    kv_head = head // heads_per_kv * keys * D
+    head, batch = tl.program_id(1).to(tl.int64), tl.program_id(2).to(tl.int64)
+    Q += batch * q_strides[0] + head * q_strides[1]
+    Out += batch * out_strides[0] + head * out_strides[1]
+    kv_head = batch * kv_strides[0] + head // heads_per_kv * kv_strides[1]
+    K, V = K + kv_head, V + kv_head
+    rows, depth = first_row + tl.arange(0, ROWS), tl.arange(0, D)[None, :]
+    inside = rows[:, None] < queries
+    q = tl.load(Q + rows[:, None] * q_strides[2] + depth, mask=inside, other=0.0)
 
     acc = tl.zeros((ROWS, D), tl.float32)
     row_sum = tl.zeros((ROWS,), tl.float32)
@@ -74,15 +75,15 @@ def attention_kernel(  # type: ignore[no-untyped-def]
     if CAUSAL:
         whole, last = min(whole, first_row // KEYS * KEYS), min(keys, first_row + ROWS)
     acc, row_sum, row_max = _visit_keys(
-        acc, row_sum, row_max, q, K + kv_head, V + kv_head, rows, 0, whole, keys, scale_log2,
+        acc, row_sum, row_max, q, K, V, kv_strides[2], rows, 0, whole, keys, scale_log2,
         KEYS, D, CAUSAL, False,
     )  # fmt: skip
     acc, row_sum, row_max = _visit_keys(
-        acc, row_sum, row_max, q, K + kv_head, V + kv_head, rows, whole, last, keys, scale_log2,
+        acc, row_sum, row_max, q, K, V, kv_strides[2], rows, whole, last, keys, scale_log2,
         KEYS, D, CAUSAL, True,
     )  # fmt: skip
     out = acc * (1.0 / row_sum)[:, None]
-    tl.store(Out + tile, out.to(Out.dtype.element_ty), mask=rows[:, None] < queries)
+    tl.store(Out + rows[:, None] * out_strides[2] + depth, out.to(q.dtype), mask=inside)
 
 
 def launch_attention(
@@ -96,25 +97,18 @@ def launch_attention(
     target: str,
     **options: Any,
 ) -> "Launch":
-    """Run on contiguous [b, h, s, d] arrays. The causal mask is aligned to the top left."""
+    """Run on [b, h, s, d] views with contiguous rows. The causal mask is a top-left one."""
     batch, heads, queries, depth = q.shape
-    args = {
-        "Q": q,
-        "K": k,
-        "V": v,
-        "Out": out,
-        "queries": np.int32(queries),
-        "keys": np.int32(k.shape[2]),
-        "heads_per_kv": np.int32(heads // k.shape[1]),
-        "scale_log2": np.float32(np.log2(np.e) / np.sqrt(depth)),
-    }
-    kernel = build(
-        attention_kernel,
-        target,
-        args,
-        {"ROWS": tiling.rows, "KEYS": tiling.keys, "D": depth, "CAUSAL": causal},
-        num_warps=tiling.warps,
-        num_stages=tiling.stages,
-        waves_per_eu=tiling.waves_per_simd,
-    )
-    return kernel.launch((-(-queries // tiling.rows), batch * heads), args, **options)
+    if depth < 16 or depth & (depth - 1) or k.strides != v.strides:
+        raise Unsupported("it takes a head size that is a power of two, and K laid out like V")
+    strides = (tuple(step // x.itemsize for step in x.strides[:3]) for x in (q, k, out))
+    sizes = queries, k.shape[2], heads // k.shape[1]
+    kernel = from_triton(
+        attention_kernel, q, k, v, out, *strides, *sizes, math.log2(math.e) / math.sqrt(depth),
+        ROWS=tiling.rows, KEYS=tiling.keys, D=depth, CAUSAL=causal, target=target,
+        num_warps=tiling.warps, num_stages=tiling.stages, waves_per_eu=tiling.waves_per_simd,
+        enable_fp_fusion=True,
+    )  # fmt: skip
+    if kernel.lds > kernel.code.target.lds_bytes:
+        raise Unsupported(f"this tiling needs {kernel.lds} bytes of LDS")
+    return kernel.run((-(-queries // tiling.rows), heads, batch), **options)

@@ -30,7 +30,7 @@ class TimedWave(NamedTuple):
 
     def step_starts(self) -> NDArray[np.int64]:
         """When each step became the wave's next one, and last of all when the wave ended."""
-        return self.start + np.concatenate([[0], np.cumsum(self.stall + self.hold, dtype=np.int64)])
+        return np.cumsum(np.append(self.start, self.stall + self.hold), dtype=np.int64)
 
 
 @dataclass(frozen=True)

@@ -46,4 +46,5 @@ def shorten(queue: Indices, sizes: NDArray[np.float64], length: int, resident: i
     if length >= len(queue):
         return queue
     by_size = np.argsort(sizes[queue], kind="stable")
-    return queue[np.sort(by_size[((np.arange(length) + 0.5) * len(queue) / length).astype(int)])]
+    ranks = ((np.arange(length) + 0.5) * len(queue) / length).astype(int)
+    return queue.take(np.sort(by_size[ranks]))

@@ -44,7 +44,7 @@ def _tag(name: str) -> int:
     hashed = 2166136261
     for byte in name.encode():
         hashed = (hashed ^ byte) * 16777619 % 2**32
-    return hashed % 2**TAG_BITS
+    return hashed % (1 << TAG_BITS)
 
 
 def stamp_table(request: Request, origin: str) -> pd.DataFrame:
