@@ -89,7 +89,7 @@ def test_private_data_is_bound_by_bandwidth_and_shared_data_is_not():
         launch("stream", 4 * UNITS, 256, [data, np.int32(step), out], sample=1).profile()
         for step in (64 * 256, 0)
     )
-    rate = 4 * UNITS * 64 * 256 * 16 / private.seconds / 1e9
+    rate = 4 * UNITS * 64 * 256 * 16 / private.cycles * private.summary().clock_mhz / 1e3
     assert 0.9 < rate / find_device("MI355X")["hbm_gb_per_second"] < 1
     assert private.roofline().set_index("resource").utilization.idxmax() == "hbm"
     assert shared.cycles < private.cycles / 3
@@ -109,6 +109,8 @@ def test_bad_requests_are_refused_by_name():
         spin([1]).modelled_seconds("MI300X")
     with pytest.raises(wb.Unsupported, match="unknown device 'H100'"):
         spin([1]).modelled_seconds("H100")
+    with pytest.raises(wb.Unsupported, match="at most"):
+        _ = launch("multiply", (2**16, 2**15), 64, [np.int32(1)], sample=1).cycles
     with pytest.raises(wb.NotCollected, match="timing"):
         _ = spin([1], timing=False).cycles
 

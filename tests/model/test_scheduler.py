@@ -40,6 +40,10 @@ def about(value):
         pytest.param([MAX], 8, 8, id="two waves queue for a full-rate pipe"),
         pytest.param(["v_add_f32 v1, s2, v3"], 8, 8, id="a scalar operand halves the rate"),
         pytest.param([MAX, "s_add_u32 s4, s4, 1"], 8, 8, id="vector and scalar pipes overlap"),
+        pytest.param(
+            ["v_cndmask_b32_e32 v1, v2, v3, vcc"], 4, 17.6, id="one unit for short selects"
+        ),
+        pytest.param(["v_cndmask_b32_e64 v1, v2, v3, vcc"], 4, 4, id="but not for long ones"),
         pytest.param([EXP], 1, 8, id="transcendental"),
         pytest.param(["s_nop 7"], 1, 32, id="nop"),
         pytest.param([MFMA], 8, 64, id="two waves share the matrix pipe"),

@@ -21,11 +21,10 @@ if TYPE_CHECKING:
 
 # Rows, keys, warps, stages, and the waves for each SIMD that registers must leave room for.
 TRITON_TILINGS = (
-    (128, 64, 4, 1, 2),
     (128, 64, 4, 2, 2),
     (128, 32, 4, 2, 2),
-    (256, 64, 8, 1, 2),
     (256, 64, 8, 2, 2),
+    (256, 64, 8, 4, 2),
 )
 OPTIONS: dict[str, Any] = {"backend": "emulator", "check": False, "sample": 2}
 

@@ -17,6 +17,7 @@ _GROUPS = {
     "large": "commands",
     "emulator": "emulation",
     "scaling": "emulation",
+    "model": "modelling",
     "controls": "controls",
 }
 _USUAL = ("command", "emulator")

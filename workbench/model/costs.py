@@ -127,8 +127,10 @@ class _Pricer:
         elif name in QUARTER_RATE:
             rate = "vector_quarter_rate"
         cycles = self.device.get(rate, self.device["vector"])
+        selects = name == "v_cndmask_b32" and not row.text.startswith("v_cndmask_b32_e64")
         return {
             "vector": cycles,
+            "select": self.device.get("shared_select") if selects else 0,
             "hold": max(self.issue, cycles),
             "latency": self.device.get("vector_latency"),
             "excludes_matrix": name in PACKED_F32 and "after_matrix" in self.device.values,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from workbench.emulator import records
 from workbench.emulator.recording import Recording
+from workbench.errors import Unsupported
 
 Indices = NDArray[np.int64]
 
@@ -15,6 +16,7 @@ Indices = NDArray[np.int64]
 SIZING_INSTRUCTIONS = 12_000_000
 SIZING_WORKGROUPS = 512
 AXIS_PROBES = 5
+MOST_WORKGROUPS = 1 << 24
 KEPT_INSTRUCTIONS = 8_000_000
 
 
@@ -41,6 +43,8 @@ class Workload:
         self.recording = recording
         self.grid = grid
         self.count = math.prod(grid)
+        if self.count > MOST_WORKGROUPS:
+            raise Unsupported(f"the cycle model places at most {MOST_WORKGROUPS} workgroups")
         self.known: dict[int, int] = dict(
             zip(
                 np.asarray(recording.workgroups).tolist(),

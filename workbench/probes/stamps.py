@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from workbench.backends.arguments import Values, explicit_arguments
 from workbench.backends.interface import Extent, Request
@@ -53,21 +54,26 @@ def stamp_table(request: Request, origin: str) -> pd.DataFrame:
     if settings is None:
         raise NotCollected("this kernel stamps no clock; compile it with WB_STAMP_CLOCK defined")
     names = {point.name for point in request.code.probe_points}
+    table = _decode(request.arguments.buffers[-1].array, names, settings[0])
+    table.attrs["origin"] = origin
+    return table
+
+
+def _decode(log: NDArray[np.uint64], names: set[str], workgroup: int) -> pd.DataFrame:
     by_tag: dict[Any, str] = {_tag(name): name for name in names}
     if len(by_tag) < len(names):
         raise WorkbenchError(f"two of the probe names {sorted(names)} hash alike; rename one")
 
-    log = request.arguments.buffers[-1].array
     waves, slots = np.nonzero(log[:, 1:])
     if not len(waves):
-        raise NotCollected(f"workgroup {settings[0]} (WB_STAMP_WORKGROUP) reached no probe point")
+        raise NotCollected(f"workgroup {workgroup} (WB_STAMP_WORKGROUP) reached no probe point")
     if lost := int(log[:, 0].sum()) - len(waves):
         raise NotCollected(f"{lost} stamps were overwritten; define a larger WB_STAMP_SLOTS")
     stamps = log[waves, 1 + slots]
     clocks = (stamps >> TAG_BITS).astype(np.int64)
     table = pd.DataFrame(
         {
-            "workgroup": settings[0],
+            "workgroup": workgroup,
             "wave": waves,
             "probe": [by_tag[tag] for tag in (stamps % 2**TAG_BITS).tolist()],
             "start": clocks - clocks.min(),
@@ -75,5 +81,4 @@ def stamp_table(request: Request, origin: str) -> pd.DataFrame:
     ).sort_values(["wave", "start"], ignore_index=True)
     table.insert(3, "visit", table.groupby(["wave", "probe"]).cumcount())
     table["cycles"] = (table.groupby("wave")["start"].shift(-1) - table["start"]).astype("Int64")
-    table.attrs["origin"] = origin
     return table

@@ -6,7 +6,9 @@ from workbench.errors import WorkbenchError
 from workbench.studies.framework import Study
 
 # Each study's name and its module in this package, which holds a Study called STUDY.
-STUDIES: dict[str, str] = {}
+STUDIES: dict[str, str] = {
+    "cycle-model": "cycle_model",
+}
 
 
 def study(name: str) -> Study:

@@ -176,6 +176,7 @@ class ComputeUnit {
     if (op.matrix) after(simd.matrix_free, Cause::matrix_pipe);
     if (op.excludes_matrix) after(simd.matrix_quiet, Cause::matrix_pipe);
     if (op.vector) after(simd.vector_free, simd.vector_taken_by);
+    if (op.select) after(Cycle(select_free_), Cause::vector_pipe);
     if (op.trans) after(simd.trans_free, Cause::vector_pipe);
     if (op.scalar) after(simd.scalar_free, Cause::scalar_pipe);
     if (op.kind == Kind::lds) after(lds_.accepts_at(wave.result->simd), Cause::lds_queue);
@@ -217,7 +218,8 @@ class ComputeUnit {
     last ? retire(slot, now) : wake(slot, wave.ready);
   }
 
-  void take_pipes(Simd& simd, const Op& op, Cycle now) const {
+  void take_pipes(Simd& simd, const Op& op, Cycle now) {
+    if (op.select) select_free_ = std::max<double>(select_free_, now) + op.select;
     if (op.scalar) simd.scalar_free = now + op.scalar;
     if (op.trans) simd.trans_free = now + op.trans;
     if (op.vector) {
@@ -270,6 +272,7 @@ class ComputeUnit {
   std::vector<Simd> simds_;
   LdsUnit lds_;
   MemoryUnit memory_;
+  double select_free_ = 0;
   size_t admitted_ = 0;
   int next_simd_ = 0, last_memory_simd_ = 0;
 };

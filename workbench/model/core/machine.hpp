@@ -56,6 +56,7 @@ struct Op {
   int hold_taken;  // the same where the next step is not the next instruction
   int fetch;
   int scalar, vector, trans, matrix;  // cycles for which each pipe of the SIMD is taken
+  double select;  // cycles in the one unit that serves all SIMDs' short v_cndmask
   bool excludes_matrix;
   int latency;  // until `writes` may be read
   int queue;    // -1 for none

@@ -76,6 +76,7 @@ Op to_op(const nb::dict& from) {
   Op op{};
   READ(op, hold), READ(op, fetch), READ(op, latency), READ(op, priority);
   READ(op, scalar), READ(op, vector), READ(op, trans), READ(op, matrix), READ(op, excludes_matrix);
+  READ(op, select);
   READ(op, send), READ(op, receive), READ(op, address), READ(op, uses_l1), READ(op, fills_lds);
   read(from, "hold_taken", op.hold_taken, op.hold);
   read(from, "queue", op.queue, -1);
