@@ -1,4 +1,4 @@
-"""The model against published figures. The cycle-model study holds the medians."""
+"""The model against published figures."""
 
 import numpy as np
 import pandas as pd
@@ -8,12 +8,20 @@ from ml_dtypes import bfloat16
 import workbench as wb
 from workbench.baselines import amd_attention
 from workbench.calibration import attention
-from workbench.calibration.microbenchmarks import model_row
+from workbench.calibration.microbenchmarks import microbenchmark_errors, model_row
 from workbench.cli import main
 
 needs_download = pytest.mark.skipif(
     not amd_attention.available(), reason="needs: workbench baselines --download"
 )
+
+
+def test_microbenchmarks():
+    table = microbenchmark_errors()
+    error, exact = table.error.abs(), table.unit == "count"
+    assert error[exact].max() == 0
+    assert error[table.gave_constant].max() < 0.02
+    assert error[~exact & ~table.gave_constant].median() <= 0.10
 
 
 @pytest.mark.parametrize(
@@ -34,6 +42,7 @@ def test_the_record_stands_in_for_the_download(monkeypatch, tmp_path):
     table = attention.attention_errors()
     assert len(table) == len(attention.published())
     assert set(table.query("use == 'held out'").b) == {8}
+    assert table.query("b == 8").error.abs().median() <= 0.135
 
 
 @needs_download

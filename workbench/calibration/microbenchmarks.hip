@@ -104,11 +104,11 @@ KERNEL load_chase(const unsigned* links, int laps) {
   }
 }
 
-// Each workgroup reads `rounds` times 32 KB, from where the one before it stopped.
+// Each workgroup reads up to 5 times 32 KB. The odd step keeps those of one unit apart, out of L1.
 KERNEL read_stream(const Words<16>* data, unsigned mask, int rounds, unsigned* out) {
   Words<16> sum = 0;
   for (int round = 0; round < rounds; ++round) {
-    const unsigned first = ((blockIdx.x * rounds + round) * 2048 & mask) + threadIdx.x;
+    const unsigned first = ((blockIdx.x * 5 + round) * 2048 & mask) + threadIdx.x;
 #pragma unroll
     for (int i = 0; i < 8; ++i) sum += data[first + i * 256];
   }

@@ -113,7 +113,7 @@ def read_bandwidth(device: Device, level: str) -> float:
         args = data, np.uint32(len(data) // 16 - 1), np.int32(rounds), np.zeros(1, np.uint32)
         return _launch(device, "read_stream", groups, 256, *args).modelled_seconds(device.name)
 
-    return groups * 4 * 32 * KIB / (seconds(6) - seconds(2)) / 2**30
+    return groups * 3 * 32 * KIB / (seconds(5) - seconds(2)) / 2**30
 
 
 def _loop_cycles(device: Device, name: str, lanes: int) -> float:

@@ -64,6 +64,7 @@ def attention() -> Outcome:
     table = _attention_errors()
     held_out = table[table["use"] == "held out"]
     medians = held_out["error"].abs().groupby(held_out["device"]).median()
+    dots = table.assign(name=table["device"] + ", " + table["use"])
     shown = table.assign(error=(100 * table["error"]).round(1)).drop(columns=["h_k", "d"])
     names = {
         "published": "published TFLOP/s",
@@ -72,6 +73,7 @@ def attention() -> Outcome:
     }
     return Outcome(
         evidence=[
+            Exhibit("Time", dots, "accuracy.errors", {"by": "name", "band": ATTENTION_GOAL}),
             Exhibit("Error in time", _error_summary(table, ["device", "use"])),
             Exhibit("Every shape", shown.rename(columns=names)),
         ],

@@ -32,9 +32,10 @@ def roofline(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     peak, share = np.array(matrix[["peak", "utilization"]], float)
     marks = np.concatenate([levels["intensity"], peak / levels["peak"]])
     span = np.geomspace(marks.min() / 4, marks.max() * 4, 200)
-    for name, level in levels.iterrows():
+    # Levels often share an intensity, so each dot is smaller than the one before.
+    for size, (name, level) in zip((13, 9, 5), levels.iterrows(), strict=False):
         (roof,) = ax.loglog(span, np.minimum(peak, span * level["peak"]), label=str(name).upper())
-        ax.plot(level["intensity"], share * peak, "o", color=roof.get_color())
+        ax.plot(level["intensity"], share * peak, "o", ms=size, color=roof.get_color())
     ax.set(xlabel="matrix FLOP for each byte from that level", ylabel="FLOP a cycle (modelled)")
     style.title(ax, f"Roofline: {share:.0%} of the matrix peak")
     style.legend(ax)
