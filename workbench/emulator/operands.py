@@ -144,7 +144,7 @@ def _integer_bits(text: str, type_name: str) -> int:
         value <<= 32
     elif type_name == "i64" and is_literal_dword:
         value = (value + 2**31) % 2**32 - 2**31
-    return value % 2 ** (64 if ELEMENT_BITS.get(type_name) == 64 else 32)
+    return value % (2**64 if ELEMENT_BITS.get(type_name) == 64 else 2**32)
 
 
 def float_bits(value: float, type_name: str) -> int:

@@ -47,4 +47,5 @@ def shorten(queue: Indices, sizes: NDArray[np.float64], length: int, resident: i
         return queue
     by_size = np.argsort(sizes[queue], kind="stable")
     ranks = ((np.arange(length) + 0.5) * len(queue) / length).astype(int)
-    return queue.take(np.sort(by_size[ranks]))
+    kept: Indices = queue.take(np.sort(by_size[ranks]))
+    return kept

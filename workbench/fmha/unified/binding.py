@@ -109,8 +109,8 @@ def _pages(p: Problem, t: Tensors) -> tuple[Array, int, tuple[int, ...]]:
         table = np.zeros(p.b, np.int32) if p.group else np.arange(p.b, dtype=np.int32)
         return table[:, None], 2 * LONGEST, p.k_starts[:-1]
     # The kernel reads a row's first entry even where the sequence has no key.
-    table = t.block_table if t.block_table.size else np.zeros((p.b, 1))
-    return np.ascontiguousarray(table, np.int32), p.page_block_size or 2 * LONGEST, (0,) * p.b
+    pages = t.block_table if t.block_table.size else np.zeros((p.b, 1))
+    return np.ascontiguousarray(pages, np.int32), p.page_block_size or 2 * LONGEST, (0,) * p.b
 
 
 def _packable(array: Array, group: int) -> bool:
