@@ -31,6 +31,9 @@ WB_DEVICE u32 opaque(u32 x) {
   return x;
 }
 
+// Waits here for a load_uniform(). While one is pending, no LDS wait can leave a read in flight.
+WB_DEVICE void settle(u32 uniform) { asm volatile("" ::"s"(uniform)); }
+
 // Orders one wave's LDS writes and reads among its own lanes. The hardware does that anyway.
 WB_DEVICE void sync_wave() { asm volatile("" ::: "memory"); }
 

@@ -51,6 +51,7 @@ WB_DEVICE u32 opaque(u32 x) {
 }
 WB_DEVICE void keep_order() {}  // ptxas schedules for itself.
 WB_DEVICE void keep_all_order() {}
+WB_DEVICE void settle(u32) {}
 template <int kPriority>
 WB_DEVICE void set_priority() {}
 WB_DEVICE void sync() { asm volatile("bar.sync 0;" ::: "memory"); }

@@ -1,5 +1,5 @@
 // unified: prefill and decode in one batch, on a paged KV cache, with GQA heads packed into rows.
-// Q stays in registers. K and V go straight into LDS a tile ahead, so one barrier a tile is enough.
+// Q stays in registers. K and V go straight into LDS, a step before they are used.
 // With several splits of the keys it writes partial results, which unified_combine.hpp joins.
 #pragma once
 
@@ -36,8 +36,12 @@ struct UnifiedPipeline {
   using KCopy = PagedCopy<Element, KTile, kWaves, Policy::kWarpId, 0>;
   using VCopy = PagedCopy<Element, VTile, kWaves, Policy::kWarpId, 1>;
   using Pages = typename KCopy::Runs;
-  // LDS holds K0, K1, V0, V1 and then P.
-  static constexpr int kVOffset = 2 * KTile::kBytes, kPOffset = kVOffset + 2 * VTile::kBytes;
+  // Of eight waves, the last four run one barrier behind, so that each SIMD has one wave in the
+  // softmax while the other multiplies. They then free a slot later, which calls for a third.
+  static constexpr bool kStaggered = kWaves == 8;
+  // A slot holds what one step multiplies by: a tile of V and the next tile of K. P follows them.
+  static constexpr int kSlots = kStaggered ? 3 : 2, kVOffset = KTile::kBytes;
+  static constexpr int kSlotBytes = kVOffset + VTile::kBytes, kPOffset = kSlots * kSlotBytes;
 
   const PackedBlock<Policy::kM0>& block;
   const UnifiedArguments& args = block.args;
@@ -57,33 +61,54 @@ struct UnifiedPipeline {
     tiles.count = args.splits.quotient((split + 1) * tiles.count);
     const auto pages_of = [&](int tile) { return Pages(block, wave, tiles.first_key(tile)); };
 
-    LdsRing<2, KTile::kBytes> slots{lds};
+    LdsRing<kSlots, kSlotBytes> slots{lds};
     Queries q;
     Output output;
+    Scores scores;
     q.load(block.template window<Element>(args.q, args.d), wave_row);
-    fetch(slots.current(), pages_of(first_tile));
-    Pages next_pages = pages_of(first_tile + 1);
+    const Pages first_pages = pages_of(first_tile);
+    Pages v_pages = pages_of(first_tile + 1), k_pages = pages_of(first_tile + 2);
+    k_copy.issue(slots.current(), first_pages);
+    v_copy.issue(slots.next() + kVOffset, first_pages);
+    k_copy.issue(slots.next(), v_pages);
     Softmax softmax = start_softmax(q);
+    await(k_copy);
+    if (kStaggered && wave >= kWaves / 2) arch::sync();
+    WB_PROBE("k_ready");
+    KOperands(slots.current()).multiply(scores, q);
 
     for (int tile = first_tile; tile < tiles.count; ++tile) {
-      await(v_copy);  // K has landed too, and the other slots have been read.
-      KOperands k(slots.current());
-      fetch(slots.next(), next_pages);
-      next_pages = pages_of(tile + 2);
-      WB_PROBE("k_ready");
-      Scores scores;
-      k.multiply(scores, q);
+      slots.advance();
+      await(k_copy);  // This V has landed too, and the next slot has been read.
+      arch::keep_all_order();
+      WB_PROBE("v_ready");
+      v_copy.issue(slots.next() + kVOffset, v_pages);
+      k_copy.issue(slots.next(), k_pages);
+      v_pages = k_pages;
+      k_pages = pages_of(tile + 3);
 
       add_score_terms(scores, tiles.first_key(tile));
       apply_mask(scores, tiles.first_key(tile));
       WB_PROBE_ARRAY("scores", scores.fragments);
       softmax.follow(scores, output);
-      VOperands v(slots.current() + kVOffset);
-      WB_PROBE("v_ready");
-      softmax.exponentiate(scores);
-      v.multiply(output, move_weights(scores));
-      slots.advance();
+      k_pages.settle();
+      const auto weigh = [&] {
+        softmax.exponentiate(scores);
+        return move_weights(scores);
+      };
+      if constexpr (kStaggered) {
+        const auto p = weigh();
+        arch::keep_all_order();
+        arch::sync();  // The waves that run behind have now waited for their share of the slot.
+        arch::set_priority<1>();
+        multiply(VOperands(slots.current() + kVOffset), p, output, slots.current(), q, scores);
+        arch::set_priority<0>();
+      } else {
+        const VOperands v(slots.current() + kVOffset);
+        multiply(v, weigh(), output, slots.current(), q, scores);
+      }
     }
+    if (kStaggered && wave < kWaves / 2) arch::sync();
     WB_PROBE("done");
     store(output, softmax);
   }
@@ -97,9 +122,15 @@ struct UnifiedPipeline {
     return {pool.row<Element>(0, block.kv_head, block.k_start), pool.batch_stride, pool.row_stride,
             wave, cols};
   }
-  WB_DEVICE void fetch(u32 k_slot, const Pages& pages) const {
-    k_copy.issue(k_slot, pages);
-    v_copy.issue(k_slot + kVOffset, pages);
+  // This tile's PV, then the next one's QK.
+  template <class Weights>
+  static WB_DEVICE void multiply(VOperands v, const Weights& p, Output& output, u32 k_lds,
+                                 const Queries& q, Scores& scores) {
+    KOperands k(k_lds);
+    v.multiply(output, p);
+    scores = {};
+    k.multiply(scores, q);
+    arch::keep_all_order();
   }
   WB_DEVICE u32 row_of(int slot) const { return wave_row + Scores::row_of(slot); }
 

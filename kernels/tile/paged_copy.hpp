@@ -40,6 +40,7 @@ struct PageRuns {
                  lesser(block.k_length - key, kRunKeys)};
     }
   }
+  WB_DEVICE void settle() const { WB_UNROLL for (const Run& run : runs) arch::settle(run.page); }
 };
 
 // kTurn is 0 for K and 1 for V.
