@@ -8,9 +8,11 @@
 //
 // The compiler keeps memory accesses on their side of a point, and may move arithmetic across it.
 // Built with -DWB_STAMP_CLOCK, each WB_PROBE also reads the clock: see probe_clock.hpp.
+// Built with -DWB_DUMP_LDS, it can also copy LDS to memory: see probe_dump.hpp.
 #pragma once
 
 #include "probe_clock.hpp"
+#include "probe_dump.hpp"
 
 #ifdef __AMDGCN__
 
@@ -18,6 +20,7 @@
   do {                                                       \
     asm volatile("\"wb.probe:" name "::%=\":" ::: "memory"); \
     WB_STAMP(name);                                          \
+    WB_DUMP(name);                                           \
   } while (false)
 #define WB_PROBE_VALUE(name, value) asm volatile(WB_LABEL(name, 0)::"v"(value))
 #define WB_LDS_REGION(name, offset, bytes) \
@@ -52,7 +55,7 @@
 
 #else  // PTX keeps no labels.
 
-#define WB_PROBE(name)
+#define WB_PROBE(name) WB_DUMP(name)
 #define WB_PROBE_VALUE(name, value)
 #define WB_PROBE_ARRAY(name, array)
 #define WB_LDS_REGION(name, offset, bytes)

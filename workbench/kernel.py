@@ -115,6 +115,28 @@ class Kernel:
         check_limits(request)
         return Launch(request, select_backend(backend, request).launch(request))
 
+    def dump_lds(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        args: Values = (),
+        lds: int = 0,
+        *,
+        at: str,
+        workgroup: int | Sequence[int] = 0,
+        iteration: int = 0,
+        backend: str = "auto",
+    ) -> "pd.DataFrame":
+        """Launches a kernel built with WB_DUMP_LDS, and gives the LDS that it copies at `at`."""
+        from workbench.probes.dumps import DumpLog, check_can_dump
+
+        check_can_dump(self.code, self.info)
+        grid, block = as_extent("grid", grid), as_extent("block", block)
+        size = self.info.lds_bytes + whole_number("lds", lds, 0)
+        log = DumpLog(at, workgroup, iteration, grid, block, min(size, self.code.target.lds_bytes))
+        self.launch(grid, block, log.after(args), lds, backend=backend, check=False, timing=False)
+        return log.table(self.code.target)
+
 
 def compile(
     source: str | os.PathLike[str],

@@ -179,6 +179,22 @@ class Run:
 
         return pd.Series(self.figures(), dtype=object, name=self.problem.to_flags(reporting=False))
 
+    def dump_lds(
+        self, at: str, workgroup: int | Sequence[int] = 0, iteration: int = 0
+    ) -> pd.DataFrame:
+        """Runs again on the same backend, built so that the kernel itself copies its LDS out."""
+        if self.launch is None:
+            raise NotCollected("this problem has no query row, so nothing was launched")
+        if self.kernel.code.sha256 != self.variant.compile().code.sha256:
+            raise NotCollected("this run's kernel is not its variant's build: use Kernel.dump_lds")
+        return self.variant.compile({"WB_DUMP_LDS": 1}).dump_lds(
+            *self.variant.bind(self.problem, self.tensors.with_fresh_outputs()),
+            at=at,
+            workgroup=workgroup,
+            iteration=iteration,
+            backend=self.launch.backend,
+        )
+
     def __repr__(self) -> str:
         return self.line if self.valid else f"{self.line}\n{self.validation}"
 

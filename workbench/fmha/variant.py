@@ -44,7 +44,9 @@ class Variant:
             f'#include "pipelines/{self.pipeline}.hpp"\n\n'
             f"struct Policy {{\n{members}}};\n\n"
             f"WB_KERNEL({self.threads}, {self.waves_per_simd})\n"
-            f"fmha_fwd_{self.pipeline}(const wb::{self.arguments} args WB_STAMP_PARAMETER) {{\n"
+            f"fmha_fwd_{self.pipeline}(const wb::{self.arguments} args"
+            " WB_STAMP_PARAMETER WB_DUMP_PARAMETER) {\n"
+            "  WB_DUMP_BEGIN();\n"
             f"  wb::{self.pipeline}<Policy>(args);\n"
             "}\n"
         )

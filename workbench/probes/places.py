@@ -32,7 +32,10 @@ def cite_instruction(recording: Recording, index: int) -> str:
 
 def workgroup_index(recording: Recording, workgroup: Workgroup) -> int:
     """From a flat index, or from (x, y, z) with trailing zeros left out."""
-    grid = recording.dispatch.grid
+    return index_in_grid(recording.dispatch.grid, workgroup)
+
+
+def index_in_grid(grid: tuple[int, int, int], workgroup: Workgroup) -> int:
     if isinstance(workgroup, (int, np.integer)):
         if 0 <= workgroup < grid[0] * grid[1] * grid[2]:
             return int(workgroup)
