@@ -12,6 +12,7 @@ from workbench.errors import Unsupported, WorkbenchError
 from workbench.fmha import flags
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.inputs import Array, Tensors, element_types, unwritten_outputs
+from workbench.fmha.own import OwnPipeline
 from workbench.fmha.problem import Problem
 from workbench.fmha.runs import launch_variant
 
@@ -35,7 +36,7 @@ def attention(
     alibi_slopes: ArrayLike | None = None,
     sink_logits: ArrayLike | None = None,
     target: str = "gfx950",
-    pipeline: str | None = None,
+    pipeline: str | OwnPipeline | None = None,
     backend: str = "auto",
 ) -> Array | tuple[Array, Array]:
     """softmax(scale * q @ k.T + bias) @ v on [batch, head, row, column] arrays, by a real kernel.

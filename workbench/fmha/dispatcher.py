@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from workbench.errors import Unsupported
 from workbench.fmha.knobs import KNOBS, Knobs, read_knobs
+from workbench.fmha.own import OwnPipeline
 from workbench.fmha.pipelines import Pipeline, Qr, QrAsync, QrAsyncTrload
 from workbench.fmha.problem import Problem
 from workbench.fmha.tdm_pipelines import QrAsyncLoad, QrTdm
@@ -39,10 +40,12 @@ class Candidate(NamedTuple):
 def dispatch(
     problem: Problem,
     target: str = "gfx950",
-    pipeline: str | None = None,
+    pipeline: str | OwnPipeline | None = None,
     knobs: Mapping[str, object] | None = None,
 ) -> Variant:
     """Raises Unsupported, with every candidate's reason, if nothing serves the whole problem."""
+    if isinstance(pipeline, OwnPipeline):
+        return cast(Variant, pipeline.variant(problem, find_target(target).name, knobs or {}))
     refusals = []
     for candidate, variant in _candidates(problem, target, pipeline, knobs):
         if variant:

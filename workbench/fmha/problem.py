@@ -256,7 +256,12 @@ class Problem:
     @property
     def features(self) -> frozenset[str]:
         """What a kernel must support to serve this problem, beyond its type and head sizes."""
-        needs = {
+        return frozenset(name for name, needed in self.needs.items() if needed)
+
+    @property
+    def needs(self) -> dict[str, object]:
+        """Every feature's name, with a true value where this problem needs it."""
+        return {
             "group_mode": self.group,
             "padded_lengths": self.s_qpad or self.s_kpad,
             "effective_lengths": self.q_eff_lens or self.kv_eff_lens,
@@ -277,7 +282,6 @@ class Problem:
             "append_kv": self.s_knew,
             "rotary": self.rotary_dim,
         }
-        return frozenset(name for name, needed in needs.items() if needed)
 
     @property
     def flop(self) -> int:

@@ -14,6 +14,7 @@ from workbench.backends.selection import uses_emulator
 from workbench.errors import NotCollected
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.inputs import Array, Tensors, make_tensors
+from workbench.fmha.own import OwnPipeline
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.reference import Rows, all_rows
 from workbench.fmha.result_line import describe
@@ -205,7 +206,7 @@ class Run:
 def run(
     problem: Problem | str,
     target: str = "gfx950",
-    pipeline: str | None = None,
+    pipeline: str | OwnPipeline | None = None,
     *,
     backend: str = "auto",
     check: bool | None = None,

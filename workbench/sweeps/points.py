@@ -14,6 +14,7 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.fmha import flags
 from workbench.fmha.dispatcher import KNOBS
+from workbench.fmha.own import OwnPipeline
 from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem
 from workbench.store.columns import RESULT_COLUMNS
 
@@ -37,7 +38,7 @@ class Point:
     base: Problem
     changes: Mapping[str, Any]
     target: str
-    pipeline: str | None
+    pipeline: str | OwnPipeline | None
     knobs: Mapping[str, Any]
     options: Mapping[str, Any]
 
@@ -59,7 +60,7 @@ class Point:
             "problem": " ".join([problem.to_flags(reporting=False), *extra]),
             **{n: v if isinstance(v, int | float) else flags.written(v) for n, v in values.items()},
             "target": self.target,
-            "pipeline": self.pipeline,
+            "pipeline": self.pipeline and str(self.pipeline),
             **self.knobs,
             **{n: v for n, v in self.options.items() if n not in RESULT_COLUMNS and v != "auto"},
             "seed": problem.seed,
@@ -86,6 +87,9 @@ def expand(problems: list[Problem], axes: Mapping[str, Any]) -> list[Point]:
             "or one of CK's flags"
         )
     values = {name: _values(name, axis) for name, axis in axes.items()}
+    own = {id(one): one.name for one in values.get("pipeline", ()) if isinstance(one, OwnPipeline)}
+    if len(set(own.values())) < len(own):
+        raise WorkbenchError("two of the pipelines have one name; give each its own name=")
     count = len(problems) * math.prod(map(len, values.values()))
     if count > MOST_POINTS:
         raise WorkbenchError(f"the sweep has {count:,} points; the limit is {MOST_POINTS:,}")

@@ -1,0 +1,1 @@
+"""Hard cases for an attention kernel: made, run, explained and shrunk."""
