@@ -21,6 +21,7 @@ from workbench.errors import WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 from workbench.toolchain.compiler import build
 from workbench.toolchain.containers import code_objects, is_binary
+from workbench.toolchain.cubin import Cubin, is_cubin
 from workbench.toolchain.files import decode_text, normalize_text, read_bytes
 from workbench.toolchain.names import choose_kernel
 from workbench.toolchain.stages import Build, Source
@@ -148,7 +149,7 @@ def compile(
     flags: Sequence[str] = (),
     compiler: str | os.PathLike[str] | None = None,
 ) -> Kernel:
-    """Compiles HIP or assembly, given as text or as a Path.
+    """Compiles HIP or assembly (for sm_90, CUDA C++), given as text or as a Path.
 
     `target` defaults to gfx950, or to the one that assembly names.
     """
@@ -161,7 +162,7 @@ def compile(
     else:
         raise WorkbenchError(f"source must be text or a Path, not {type(source).__name__}")
     built = build(text, target, defines, include, flags, compiler)
-    return Kernel(CodeObject(built.code), name, built.assembly, built.log)
+    return Kernel(_read_code(built.code), name, built.assembly, built.log)
 
 
 def load(
@@ -182,8 +183,12 @@ def only_kernel(kernels: list[Kernel], name: str | None = None) -> Kernel:
     return next(kernel for kernel in kernels if kernel.name == chosen)
 
 
+def _read_code(data: bytes) -> CodeObject:
+    return Cubin(data) if is_cubin(data) else CodeObject(data)
+
+
 def kernels_of(built: Build) -> list[Kernel]:
-    code = CodeObject(built.code)
+    code = _read_code(built.code)
     return [Kernel(code, name, built.assembly, built.log) for name in code.kernels]
 
 
@@ -199,4 +204,5 @@ def load_all(
         text = Source(decode_text(data), path)
         if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
             return kernels_of(build(text, target, **options))
-    return [Kernel(code, name) for code in code_objects(data, target) for name in code.kernels]
+    codes = [Cubin(data)] if is_cubin(data) else code_objects(data, target)
+    return [Kernel(code, name) for code in codes for name in code.kernels]

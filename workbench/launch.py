@@ -157,9 +157,10 @@ class Launch:
 
     def profile(self, device: str | None = None) -> Profile:
         """Where the modelled cycles go, on `device` or on the target's usual one."""
+        workload = self._workload  # Raises first where a GPU ran the launch.
         found = device_for(self.request.code.target, device)
         if found.name not in self._profiles:
-            timing = model_launch(self.request, self._workload, found)
+            timing = model_launch(self.request, workload, found)
             self._profiles[found.name] = Profile(timing, self.request.code)
         return self._profiles[found.name]
 

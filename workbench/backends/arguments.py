@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backends.interface import Arguments, Buffer, Extent
+from workbench.backends.device_arrays import DeviceArray
+from workbench.backends.interface import Arguments, Buffer, Extent, TensorMap, TensorMapField
 from workbench.errors import WorkbenchError
 from workbench.toolchain.code_object import Argument, KernelInfo
 
@@ -28,17 +29,24 @@ def pack_arguments(
     """
     declared = explicit_arguments(kernel)
     named = _with_names(values, declared)
-    data, buffers = bytearray(), []
+    data, buffers, maps, devices = bytearray(), [], [], set()
     for index, (name, value) in enumerate(named):
         content, alignment = _encode(name, value)
         offset = _next_offset(len(data), alignment, declared)
-        if not isinstance(value, RAW):
+        if isinstance(value, TensorMap):
+            maps.append(TensorMapField(offset, value.array.shape, value.strides, value.box))
+            value = value.array
+        elif not isinstance(value, RAW):
             one_to_one = declared[index] if len(named) == len(declared) else None
             _check_fit(name, value, offset, len(content), declared, one_to_one)
         if isinstance(value, np.ndarray):
             buffers.append(Buffer(name, value, offset))
+        elif isinstance(value, DeviceArray):
+            devices.add(value.device)
         data += bytes(offset - len(data)) + content
 
+    if len(devices) > 1:
+        raise WorkbenchError(f"the arrays are on different GPUs: {sorted(devices)}")
     user_bytes = _user_bytes(kernel, len(data), len(named))
     data = data.ljust(kernel.kernarg_bytes, b"\0")
     hidden = _hidden_values(grid, block, lds)
@@ -47,7 +55,9 @@ def pack_arguments(
             value = hidden[argument.kind] % 256**argument.size
             end = argument.offset + argument.size
             data[argument.offset : end] = value.to_bytes(argument.size, "little")
-    return Arguments(bytes(data), tuple(buffers), user_bytes)
+    return Arguments(
+        bytes(data), tuple(buffers), user_bytes, tuple(maps), min(devices, default=None)
+    )
 
 
 def _with_names(values: Values, declared: list[Argument]) -> list[tuple[str, Any]]:
@@ -65,6 +75,10 @@ def _with_names(values: Values, declared: list[Argument]) -> list[tuple[str, Any
 
 def _encode(name: str, value: Any) -> tuple[bytes, int]:
     """The value's bytes and their alignment."""
+    if isinstance(value, TensorMap):
+        return _encode(name, value.array)[0].ljust(TensorMap.BYTES, b"\0"), POINTER_BYTES
+    if isinstance(value, DeviceArray):
+        return value.address.to_bytes(POINTER_BYTES, "little"), POINTER_BYTES
     if isinstance(value, (np.ndarray, np.generic)):
         if value.dtype.hasobject or value.dtype.kind in "US" or not value.dtype.isnative:
             raise WorkbenchError(f"argument {name!r} has the dtype {value.dtype}, which no GPU has")
@@ -93,7 +107,7 @@ def _check_fit(
     slot = own or next((a for a in declared if a.offset <= offset < a.offset + a.size), None)
     if slot is None:
         return
-    is_pointer = value is None or isinstance(value, np.ndarray)
+    is_pointer = value is None or isinstance(value, (np.ndarray, DeviceArray))
     given = "a pointer" if is_pointer else f"{value.dtype} ({size} bytes)"
     if slot.kind == "global_buffer":
         wanted = "a pointer"

@@ -1,7 +1,7 @@
 """What a backend is given, and what it gives back."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -22,12 +22,36 @@ class Buffer(NamedTuple):
 
 
 @dataclass(frozen=True)
+class TensorMap:
+    """An argument of sm_90: how TMA cuts an array, with these byte strides, into boxes."""
+
+    BYTES: ClassVar[int] = 128
+    array: Any
+    strides: tuple[int, ...]
+    box: tuple[int, ...]
+
+
+class TensorMapField(NamedTuple):
+    """The backend encodes a map at `offset`, over the array's address that it finds there."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    box: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Arguments:
-    """The whole kernarg segment, of which the first `user_bytes` are the caller's."""
+    """The whole kernarg segment, of which the first `user_bytes` are the caller's.
+
+    `device` is the NVIDIA GPU that some of the arrays are already on.
+    """
 
     data: bytes
     buffers: tuple[Buffer, ...]
     user_bytes: int
+    tensor_maps: tuple[TensorMapField, ...] = ()
+    device: int | None = None
 
 
 @dataclass(frozen=True)

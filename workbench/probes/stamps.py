@@ -13,6 +13,7 @@ from workbench.backends.arguments import Values, explicit_arguments
 from workbench.backends.interface import Extent, Request
 from workbench.errors import NotCollected, WorkbenchError
 from workbench.toolchain.code_object import CodeObject, KernelInfo
+from workbench.toolchain.cubin import UNTYPED
 
 MARKER = re.compile(r"wb\.stamps:(\w+):(\w+):[^:]*")
 LOG = "wb_stamps"
@@ -33,7 +34,7 @@ def with_stamp_log(code: CodeObject, kernel: KernelInfo, args: Values, block: Ex
     if settings is None:
         return args
     declared = explicit_arguments(kernel)
-    if not declared or declared[-1].kind != "global_buffer":
+    if not declared or declared[-1].kind not in ("global_buffer", UNTYPED):
         raise WorkbenchError(f"{kernel.name} stamps the clock, but lacks WB_STAMP_PARAMETER")
     log = np.zeros((-(-math.prod(block) // kernel.wave_size), 1 + settings[1]), np.uint64)
     if isinstance(args, Mapping):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from workbench.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
-from workbench.toolchain import cache
+from workbench.toolchain import cache, nvrtc
 from workbench.toolchain.discovery import Compiler, find_compiler, shipped_folder
 from workbench.toolchain.stages import Build, Source, Stages
 
@@ -33,7 +33,6 @@ def build(
     compiler: str | os.PathLike[str] | None = None,
 ) -> Build:
     """Builds `source`, or takes it from the cache if nothing that it read has changed."""
-    tools = find_compiler(compiler)
     processor = _processor(source, target)
     folders = [source.path.parent] if source.path else []
     folders += _include_folders(include)
@@ -41,6 +40,11 @@ def build(
     folders += [Path(flag[2:]).absolute() for flag in _words(flags) if flag.startswith("-I")]
     folders.append(shipped_folder("kernels"))
     options.append(f"-I{folders[-1]}")
+    if processor == "sm_90":
+        if compiler is not None:
+            raise Unsupported("sm_90 is built by NVRTC, so it takes no `compiler`")
+        return nvrtc.build(source, options, folders)
+    tools = find_compiler(compiler)
     surroundings = [os.getcwd() if flags else None, *map(os.environ.get, INCLUDE_VARIABLES)]
     key = cache.key_of(source, processor, options, surroundings, tools.identity, _recipe())
     entry = cache.read("builds", key)
@@ -105,8 +109,6 @@ def _processor(source: Source, target: str | None) -> str:
     found = find_target(processor.partition(":")[0] if directive else processor)
     if target not in (None, found.name):
         raise WorkbenchError(f"{source.name} is assembly for {found.name}, not for {target}")
-    if found.vendor != "amd":
-        raise Unsupported(f"{found.name} has no AMD code object to compile to")
     return processor
 
 
