@@ -55,7 +55,11 @@
 
 #else  // PTX keeps no labels.
 
-#define WB_PROBE(name) WB_DUMP(name)
+#define WB_PROBE(name) \
+  do {                 \
+    WB_STAMP(name);    \
+    WB_DUMP(name);     \
+  } while (false)
 #define WB_PROBE_VALUE(name, value)
 #define WB_PROBE_ARRAY(name, array)
 #define WB_LDS_REGION(name, offset, bytes)

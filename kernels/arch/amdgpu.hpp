@@ -13,6 +13,10 @@ namespace wb::arch {
 template <class T, int N>
 using Vector = T __attribute__((ext_vector_type(N)));
 
+constexpr int kBankRowBytes = 256;  // 64 banks of 4 bytes
+// The columns of a row that a transposing read takes in one pass over the banks.
+WB_CONSTEXPR int transposed_width(int fragment_cols) { return fragment_cols; }
+
 constexpr float kInfinity = __builtin_inff();
 
 WB_DEVICE u32 thread_id() { return __builtin_amdgcn_workitem_id_x(); }

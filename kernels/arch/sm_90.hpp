@@ -4,18 +4,26 @@
 
 #include "arch/base.hpp"
 
+// A multiprocessor has four SIMDs, so 128 threads put one wave on each.
+#define WB_BLOCKS(threads, waves_per_simd) ((waves_per_simd * 128 + threads - 1) / threads)
 #ifdef __CUDACC_RTC__
-#define WB_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks) void
+#define WB_KERNEL(threads, waves_per_simd) \
+  extern "C" __global__ __launch_bounds__(threads, WB_BLOCKS(threads, waves_per_simd)) void
 #define WB_SHARED __shared__ __align__(1024)
 #else
-#define WB_KERNEL(threads, blocks) \
-  extern "C" __attribute__((global, launch_bounds(threads, blocks))) void
+#define WB_KERNEL(threads, waves_per_simd) \
+  extern "C"                               \
+      __attribute__((global, launch_bounds(threads, WB_BLOCKS(threads, waves_per_simd)))) void
 #define WB_SHARED __attribute__((shared, aligned(1024)))
 #endif
 
 namespace wb::arch {
 
 constexpr int kWaveSize = 32;
+constexpr int kBankRowBytes = 128;  // 32 banks of 4 bytes
+// ldmatrix takes one 8 x 8 block in each pass over the banks.
+WB_CONSTEXPR int transposed_width(int) { return 8; }
+
 constexpr float kInfinity = __builtin_bit_cast(float, 0x7f800000);
 
 template <class T, int N>
@@ -31,7 +39,6 @@ WB_DEVICE u32 thread_id() {
   return id;
 }
 WB_DEVICE u32 lane_id() { return thread_id() % kWaveSize; }
-WB_DEVICE u32 wave_id() { return thread_id() / kWaveSize; }
 WB_DEVICE u32 block_id(int axis) {
   u32 x, y, z;
   asm("mov.u32 %0, %%ctaid.x; mov.u32 %1, %%ctaid.y; mov.u32 %2, %%ctaid.z;"
@@ -45,6 +52,16 @@ WB_DEVICE bool any_lane(bool condition) {
                : "r"(u32(condition)));
   return lanes != 0;
 }
+WB_DEVICE u32 from_lane_xor(u32 x, u32 distance) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(x) : "r"(distance));
+  return x;
+}
+WB_DEVICE u32 from_lane(u32 x, u32 lane) {
+  asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(x) : "r"(lane));
+  return x;
+}
+// The shuffle tells the compiler that the whole wave shares the value.
+WB_DEVICE u32 wave_id() { return from_lane(thread_id() / kWaveSize, 0); }
 WB_DEVICE u32 opaque(u32 x) {
   asm volatile("" : "+r"(x));
   return x;
@@ -55,6 +72,7 @@ WB_DEVICE void settle(u32) {}
 template <int kPriority>
 WB_DEVICE void set_priority() {}
 WB_DEVICE void sync() { asm volatile("bar.sync 0;" ::: "memory"); }
+WB_DEVICE void sync_wave() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 
 #define WB_PTX_UNARY(name, Result, out, Input, in, text) \
   WB_DEVICE Result name(Input x) {                       \
@@ -135,15 +153,53 @@ WB_DEVICE u32 allocate_lds() {
   return u32(address);
 }
 template <int kDwords>
+WB_DEVICE Vector<u32, kDwords> lds_read(LdsAddress address) {
+  static_assert(kDwords == 1 || kDwords == 2 || kDwords == 4);
+  Vector<u32, kDwords> x;
+  if constexpr (kDwords == 4)
+    asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+                 : "r"(address.sum())
+                 : "memory");
+  else if constexpr (kDwords == 2)
+    asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];"
+                 : "=r"(x[0]), "=r"(x[1])
+                 : "r"(address.sum())
+                 : "memory");
+  else
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(x[0]) : "r"(address.sum()) : "memory");
+  return x;
+}
+template <int kDwords>
 WB_DEVICE void lds_write(LdsAddress address, Vector<u32, kDwords> x) {
-  static_assert(kDwords == 2 || kDwords == 4);
+  static_assert(kDwords == 1 || kDwords == 2 || kDwords == 4);
   if constexpr (kDwords == 4)
     asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address.sum()), "r"(x[0]),
                  "r"(x[1]), "r"(x[2]), "r"(x[3])
                  : "memory");
-  else
+  else if constexpr (kDwords == 2)
     asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address.sum()), "r"(x[0]), "r"(x[1])
                  : "memory");
+  else
+    asm volatile("st.shared.b32 [%0], %1;" ::"r"(address.sum()), "r"(x[0]) : "memory");
+}
+
+// Lane l's bytes land at wave_address + l * kCopyBytes. A source size of 0 fills them with zeros.
+constexpr int kCopyBytes = 16;
+WB_DEVICE void copy_to_lds(u32 wave_address, GlobalSpan span, u32 offset) {
+  asm volatile(
+      "{ .reg .pred outside; setp.ge.u32 outside, %2, %3;"
+      "  cp.async.cg.shared.global [%0], [%1], 16, outside; }" ::"r"(wave_address +
+                                                                     lane_id() * kCopyBytes),
+      "l"(span.base + offset), "r"(offset), "r"(span.bytes)
+      : "memory");
+}
+// cp.async is counted in groups, and a tile's copy is one group.
+WB_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+WB_CONSTEXPR int copy_wait_units(int) { return 1; }
+template <int kLeft>
+WB_DEVICE void wait_for_copies_and_sync() {
+  asm volatile("cp.async.wait_group %0; bar.sync 0;" ::"n"(kLeft) : "memory");
 }
 
 // Two m16n8k16 side by side. Queries are the hardware's A operand; a lane holds two of them.
@@ -151,6 +207,7 @@ template <class ElementType, int kSize>
 struct Mma {
   static_assert(kSize == 16, "mma.sync tiles have 16 rows");
   using Element = ElementType;
+  using Wide = Mma;
   static constexpr int kRows = 16, kCols = 16, kDepth = 16, kRowsPerLane = 2;
 
   struct OperandLayout {
@@ -186,18 +243,27 @@ struct Mma {
   template <class Op>
   static WB_DEVICE float across_row(float x, Op op) {
     WB_UNROLL for (int distance = 1; distance <= 2; ++distance) {
-      float other;
-      asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(x), "r"(distance));
-      x = op(x, other);
+      x = op(x, as_float(from_lane_xor(as_bits(x), distance)));
     }
     return x;
   }
 
-  // Each 8 lanes give the row addresses of the 8 x 8 block that fills one register.
+  // Each 8 lanes give the row addresses of the 8 x 8 block that fills one register. The blocks come
+  // in the order in which multiply() needs its columns, or it would move registers each time.
   template <class AddressOf>
   static WB_DEVICE Operand read(AddressOf address_of) {
     Operand x;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+    asm volatile(
+        "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %2, %1, %3}, [%4];"
+        : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+        : "r"(address_of(Position{lane_id() / 16 * 8 + lane_id() % 8, lane_id() & 8}, {}).sum())
+        : "memory");
+    return x;
+  }
+  template <class AddressOf>
+  static WB_DEVICE Operand read_transposed(AddressOf address_of) {
+    Operand x;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %2, %1, %3}, [%4];"
                  : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
                  : "r"(address_of(Position{lane_id() % 16, lane_id() / 16 * 8}, {}).sum())
                  : "memory");

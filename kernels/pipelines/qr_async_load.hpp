@@ -23,7 +23,7 @@ struct AsyncLoader {
   using KSlice = Layout<Policy::kN0, Policy::kK0, kPiece>;
   // A transposing read takes one fragment's width from each row.
   template <int kRows>
-  using VSlice = Layout<kRows, Policy::kN1, Policy::kMmaSize>;
+  using VSlice = Layout<kRows, Policy::kN1, arch::transposed_width(Policy::kMmaSize)>;
   static constexpr int kKBytes = KSlice::kBytes, kVBytes = VSlice<Policy::kN0>::kBytes;
 
   using QCopy = AsyncCopy<QTile, Policy::kWaves>;

@@ -25,9 +25,10 @@ struct TrloadPipeline {
   using KWritten = DepthTile<Policy::kN0, Policy::kKWritePeriod>;
   using KRead = DepthTile<Policy::kN0, Policy::kKReadPeriod>;
   // A transposing read takes one fragment's width from each of a few rows.
-  static constexpr int kVPeriod = lesser<int>(whole_row_period(Policy::kN1 / Mma::kCols),
-                                              kBankRowBytes / (Mma::kCols * sizeof(Element)));
-  using VTile = SwizzledLayout<Element, Policy::kN0, Policy::kN1, Mma::kCols, kVPeriod>;
+  static constexpr int kVGroup = arch::transposed_width(Mma::kCols);
+  static constexpr int kVPeriod = lesser<int>(whole_row_period(Policy::kN1 / kVGroup),
+                                              kBankRowBytes / (kVGroup * sizeof(Element)));
+  using VTile = SwizzledLayout<Element, Policy::kN0, Policy::kN1, kVGroup, kVPeriod>;
   using KOperands = LdsOperands<Mma, KRead>;
   using VOperands = LdsOperands<Mma, VTile, Read::kTransposed>;
 

@@ -23,16 +23,17 @@ struct UnifiedPipeline {
   static constexpr int kWaveRows = Policy::kM0 / kWaves, kPiece = 16 / sizeof(Element);
   using Queries = OperandTile<typename Mma::Wide, kWaveRows, kD>;
   using Scores = AccumulatorTile<Mma, kWaveRows, kN0>;
-  using Output = AccumulatorTile<Mma, kWaveRows, kD>;
+  using ValueMma = Select<sizeof(Element) == 1, PlainOrderMma<Mma>, Mma>;
+  using Output = AccumulatorTile<ValueMma, kWaveRows, kD>;
   using Softmax = SoftmaxFor<Mma, Scores::kSlots>;
   using MoveWeights = WeightRelayout<Mma, Policy::kM0, kN0, Policy::kRelayout>;
 
   using KTile = SwizzledLayout<Element, kN0, kD, kPiece, kD / kPiece>;
   // A transposing read takes one fragment's width from each of a few rows.
-  using VTile = SwizzledLayout<Element, kN0, kD, Mma::kCols, kD / Mma::kCols>;
+  static constexpr int kVGroup = greater(kPiece, arch::transposed_width(Mma::kCols));
+  using VTile = SwizzledLayout<Element, kN0, kD, kVGroup, kD / kVGroup>;
   using KOperands = LdsOperands<typename Mma::Wide, KTile>;
-  using VOperands =
-      LdsOperands<Select<sizeof(Element) == 1, PlainOrderMma<Mma>, Mma>, VTile, Read::kTransposed>;
+  using VOperands = LdsOperands<ValueMma, VTile, Read::kTransposed>;
   using KCopy = PagedCopy<Element, KTile, kWaves, Policy::kWarpId, 0>;
   using VCopy = PagedCopy<Element, VTile, kWaves, Policy::kWarpId, 1>;
   using Pages = typename KCopy::Runs;

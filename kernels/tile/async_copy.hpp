@@ -32,7 +32,7 @@ struct AsyncCopy {
     } else if (step == 0) {
       // The hardware cannot gather, so ragged rows reach the same bytes through registers.
       constexpr int kDwords = arch::kCopyBytes / 4;
-      _Pragma("nounroll") for (int i = 0; i < kInstructions; ++i) {
+      _Pragma("unroll 1") for (int i = 0; i < kInstructions; ++i) {
         arch::lds_write<kDwords>(
             lds + chunk_offset(i) + arch::lane_id() * arch::kCopyBytes,
             source.template load<kDwords>(position(i) + Position{0, first_col}));

@@ -9,7 +9,7 @@
 
 namespace wb {
 
-constexpr int kBankRowBytes = 256;  // 64 banks of 4 bytes
+using arch::kBankRowBytes;
 
 // Row-major, with groups of kGroup elements moved by XOR inside their row.
 template <class Element, int kRowCount, int kColCount, int kGroup, int kPeriod,

@@ -16,6 +16,11 @@ struct PlainOrderMma : Mma {
   }
 };
 
+#ifdef __CUDA_ARCH__
+template <>
+struct PlainOrderMma<arch::Mma<Float8, 16>> : arch::TransposedFp8Mma {};
+#endif
+
 // Row-major bytes. One operand's width of padding starts each row on other banks.
 template <class Mma, int kRowCount, int kColCount>
 struct ScratchLayout {
@@ -62,13 +67,16 @@ struct WeightRelayout {
   template <class Packed>
   WB_DEVICE void write(const Packed& p) const {
     using Layout = typename Mma::AccumulatorLayout;
-    static_assert(Packed::kRowBlocks == 1 && Layout::kRun == 4);
+    static_assert(Packed::kRowBlocks == 1 && (Layout::kRun == 4 || Layout::kRun == 2));
     const Position lane = Layout::of_lane(arch::lane_id()) + Position{wave_row, 0};
     WB_UNROLL for (u32 e = 0; e < kKeys / Mma::kCols * Layout::kElements; e += Layout::kRun) {
       const Position step = Layout::of_element(e % Layout::kElements) +
                             Position{0, e / Layout::kElements * Mma::kCols};
       const u32 dword = p.fragments[e / 4 / Packed::kDwords][e / 4 % Packed::kDwords];
-      arch::lds_write<1>(lds_address<Scratch>(lds, lane, step), {dword});
+      if constexpr (Layout::kRun == 4)
+        arch::lds_write<1>(lds_address<Scratch>(lds, lane, step), {dword});
+      else
+        Mma::write_run(lds_address<Scratch>(lds, lane, step), dword >> e % 4 * 8);
     }
   }
 };

@@ -49,6 +49,13 @@ def two_buffers(tile: Tile) -> LdsPlan:
     return LdsPlan(2, k, 0, k, max(2 * (k + v), k + q), period, period)
 
 
+def within_bank_row(plan: LdsPlan, row_bytes: int) -> LdsPlan:
+    """A longer period than a row of banks costs address registers and gains nothing."""
+    most = row_bytes // _PIECE_BYTES
+    write, read = min(plan.k_write_period, most), min(plan.k_read_period, most)
+    return replace(plan, k_write_period=write, k_read_period=read)
+
+
 def _period(depth: int) -> int:
     """The largest power of two that divides a row's pieces."""
     pieces = depth * ELEMENT_BYTES // _PIECE_BYTES

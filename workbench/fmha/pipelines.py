@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from workbench.errors import Unsupported
@@ -28,6 +29,7 @@ _MATRIX_OPS = {
 }
 _SLICE = 32  # Depth of the slices of K and V in qr and qr_async.
 _COPY_BYTES = 16  # That one lane copies into LDS with one instruction.
+_NVIDIA_BANK_ROW_BYTES = 128
 
 
 class Pipeline:
@@ -38,12 +40,13 @@ class Pipeline:
     precisions: tuple[str, ...] = tuple(_ELEMENTS)
     features: frozenset[str] = _FEATURES
     knobs: tuple[str, ...] = ("m0", "n0")
+    key_counts: tuple[int, ...] = (32, 64, 128)
 
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
         wide = target.wave_size == 64
         m0 = int(knobs.get("m0", 128 if wide else 64))
-        n0 = int(knobs.get("n0", 128 if wide and d == 128 else 64))
-        return [Tile(m0, n0, _SLICE, d_v, _SLICE, d, *waves_and_op(target, m0))]
+        n0 = int(knobs.get("n0", 128 if wide and d == 128 else usual_keys(target, d)))
+        return [Tile(m0, n0, _SLICE, d_v, _SLICE, d, *waves_and_op(target, m0, d))]
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         return self._build(problem, target, tile, {}, {}, [])
@@ -54,7 +57,7 @@ class Pipeline:
         target: Target,
         tile: Tile,
         own_knobs: Knobs,
-        own_policy: dict[str, int],
+        own_policy: Mapping[str, int | str],
         suffixes: list[str],
     ) -> Variant:
         vectorised = can_vectorise(problem)
@@ -98,7 +101,7 @@ class Qr(Pipeline):
 
 class QrAsync(Pipeline):
     name = "qr_async"
-    targets = ("gfx950",)
+    targets = ("gfx950", "sm_90")
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         check_equal_shares(target, tile, "a slice of K", tile.n0 * tile.k0 * ELEMENT_BYTES)
@@ -107,22 +110,25 @@ class QrAsync(Pipeline):
 
 class QrAsyncTrload(Pipeline):
     name = "qr_async_trload"
-    targets = ("gfx950",)
+    targets = ("gfx950", "sm_90")
     knobs = ("m0", "n0", "buffers", "lds_plan")
 
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
         def tile(m0: int, longest_query: int | None = None) -> Tile:
-            n0 = int(knobs.get("n0", 32 if m0 <= 32 else 64))
-            return Tile(m0, n0, d, d_v, n0, d, *waves_and_op(target, m0), longest_query)
+            n0 = int(knobs.get("n0", 32 if m0 <= 32 else usual_keys(target, d)))
+            return Tile(m0, n0, d, d_v, n0, d, *waves_and_op(target, m0, d), longest_query)
 
         if "m0" in knobs:
             return [tile(int(knobs["m0"]))]
-        return [tile(16, 16), tile(32, 32), tile(128)] if d in (64, 128) else [tile(128)]
+        prefill = tile(64 if _short_of_registers(target, d) else 128)
+        return [tile(16, 16), tile(32, 32), prefill] if d in (64, 128) else [prefill]
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         check_equal_shares(target, tile, "K", tile.k_bytes)
         check_equal_shares(target, tile, "V", tile.v_bytes)
         usual_buffers = 2 if tile.m0 > 64 and tile.d < 256 else 1
+        if target.name == "sm_90" and tile.m0 >= 64:
+            usual_buffers = 2
         buffers = knobs.get("buffers", 1 if "lds_plan" in knobs else usual_buffers)
         own_knobs: dict[str, KnobValue] = {"buffers": buffers}
         suffixes = [] if buffers == usual_buffers else [f"buffers{buffers}"]
@@ -139,14 +145,26 @@ class QrAsyncTrload(Pipeline):
                 f"buffers={buffers} needs {plan.lds_bytes} bytes of LDS, "
                 f"and {target.name} has {target.lds_bytes}"
             )
+        if target.name == "sm_90":
+            plan = lds_plans.within_bank_row(plan, _NVIDIA_BANK_ROW_BYTES)
         policy = {f"k{key.title().replace('_', '')}": value for key, value in asdict(plan).items()}
         return self._build(problem, target, tile, own_knobs, policy, suffixes)
 
 
-def waves_and_op(target: Target, m0: int) -> tuple[int, tuple[int, int, int]]:
+def usual_keys(target: Target, d: int) -> int:
+    return 32 if target.name == "sm_90" and d == 256 else 64
+
+
+def _short_of_registers(target: Target, d: int) -> bool:
+    """On sm_90 a lane has 255, which hold Q, S and O for 32 rows a wave only up to d=64."""
+    return target.name == "sm_90" and d > 64
+
+
+def waves_and_op(target: Target, m0: int, d: int = 0) -> tuple[int, tuple[int, int, int]]:
     """Up to four waves take one matrix op's rows each; more waves come at 32 rows a wave."""
     op = next(op for op in _MATRIX_OPS[target.name] if op[0] <= m0)
-    return max(min(m0 // op[0], 4), m0 // 32), op
+    most = 8 if _short_of_registers(target, d) else 4
+    return max(min(m0 // op[0], most), m0 // 32), op
 
 
 def _fits_twice(target: Target, tile: Tile) -> bool:

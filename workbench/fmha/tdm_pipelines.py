@@ -8,7 +8,7 @@ from __future__ import annotations
 from workbench.errors import Unsupported
 from workbench.fmha.binding import can_vectorise
 from workbench.fmha.knobs import Knobs, KnobValue
-from workbench.fmha.pipelines import Pipeline, check_equal_shares, waves_and_op
+from workbench.fmha.pipelines import Pipeline, check_equal_shares, usual_keys, waves_and_op
 from workbench.fmha.problem import Problem
 from workbench.fmha.tdm_padding import K_PADDING, V_PADDING, Padding
 from workbench.fmha.tiles import ELEMENT_BYTES, Tile
@@ -17,7 +17,7 @@ from workbench.targets import Target
 
 PREFILL_QUERIES = 2048  # From this many on, the 128-row tile is chosen.
 _SMALLEST_HEAD = 128
-_SLICE = 32  # Keys of one step of PV, and the depth of K under k_tile="slices".
+_SLICE = 32  # The depth of K under k_tile="slices".
 _ASYNC_LOAD_BYTES = 512  # That one wave copies with one asynchronous load.
 _UNPADDED = Padding(0, 16)
 _LOOP_DEFAULTS = {"k_tile": "whole", "waits": "counted"}
@@ -26,13 +26,15 @@ _LOOP_DEFAULTS = {"k_tile": "whole", "waits": "counted"}
 class _PrefetchLoops(Pipeline):
     """What kernels/pipelines/prefetch_loops.hpp needs, whichever way the tiles are copied."""
 
-    targets = ("gfx1250",)
+    targets: tuple[str, ...] = ("gfx1250",)
     features = Pipeline.features - {"column_major_v"}
 
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
         def tile(m0: int, longest_query: int | None = None) -> Tile:
-            n0, k0 = int(knobs.get("n0", 64)), _SLICE if knobs.get("k_tile") == "slices" else d
-            return Tile(m0, n0, k0, d_v, _SLICE, d, *waves_and_op(target, m0), longest_query)
+            n0 = int(knobs.get("n0", usual_keys(target, d)))
+            k0 = _SLICE if knobs.get("k_tile") == "slices" else d
+            waves, op = waves_and_op(target, m0, d)
+            return Tile(m0, n0, k0, d_v, op[2], d, waves, op, longest_query)
 
         if "m0" in knobs:
             return [tile(int(knobs["m0"]))]
@@ -123,6 +125,7 @@ class QrTdm(_PrefetchLoops):
 
 class QrAsyncLoad(_PrefetchLoops):
     name = "qr_async_load"
+    targets = ("gfx1250", "sm_90")
     knobs = ("m0", "n0", "buffers", "k_tile", "waits", "swizzle")
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:

@@ -46,13 +46,15 @@ class Variant:
             f"WB_KERNEL({self.threads}, {self.waves_per_simd})\n"
             f"fmha_fwd_{self.pipeline}(const wb::{self.arguments} args"
             " WB_STAMP_PARAMETER WB_DUMP_PARAMETER) {\n"
+            "  WB_STAMP_BEGIN();\n"
             "  WB_DUMP_BEGIN();\n"
             f"  wb::{self.pipeline}<Policy>(args);\n"
             "}\n"
         )
 
     def compile(self, defines: Mapping[str, object] | None = None) -> kernel.Kernel:
-        return kernel.compile(self.source, self.target, defines=defines, flags=_FLAGS)
+        flags = _FLAGS if find_target(self.target).vendor == "amd" else ()
+        return kernel.compile(self.source, self.target, defines=defines, flags=flags)
 
     def bind(self, problem: Problem, tensors: Tensors) -> Binding:
         return bind(problem, tensors, self.tile, self.threads, bool(self.policy["kVectorised"]))

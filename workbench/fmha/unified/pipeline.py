@@ -33,7 +33,7 @@ _SCORE_TERMS = frozenset({"alibi", "soft_cap"})
 
 class Unified(Pipeline):
     name = "unified"
-    targets = ("gfx950",)
+    targets = ("gfx950", "sm_90")
     precisions = tuple(_ELEMENTS)
     features = _SCORE_TERMS | {
         *("group_mode", "padded_lengths", "effective_lengths", "mask", "sink_keys", "sink_logits"),
@@ -47,6 +47,8 @@ class Unified(Pipeline):
 
         def tile(m0: int) -> Tile:
             op = (16, 16, 32) if m0 == 16 else (32, 32, 16)
+            if target.name == "sm_90":
+                op = (16, 16, 16)
             return Tile(m0, n0, size, size, n0, size, m0 // op[0], op)
 
         if d > size:  # No tier serves it, and one refusal says so.
@@ -55,12 +57,15 @@ class Unified(Pipeline):
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         _check_sizes(problem, tile, forced="m0" in knobs)
+        relayout = "bpermute" if target.name == "sm_90" else DEFAULT_RELAYOUT
         usual: dict[str, KnobValue] = {
-            "relayout": DEFAULT_RELAYOUT if problem.fp8 else "none",
+            "relayout": relayout if problem.fp8 else "none",
             "warp_id": "cached",
         }
         chosen = {name: str(knobs.get(name, value)) for name, value in usual.items()}
         _check_relayout(problem, tile, chosen["relayout"])
+        if target.name == "sm_90" and chosen["relayout"] in ("permlane", "bpermute2"):
+            raise Unsupported("sm_90 has one relayout in registers: bpermute, which is its shfl")
         inputs, output = _ELEMENTS[problem.prec]
         policy: dict[str, bool | int | str] = {
             "Element": inputs,
