@@ -23,6 +23,7 @@ _PUBLIC = {
     "OwnPipeline": "fmha.own",
     "hard_cases": "fmha.hard.search",
     "try_case": "fmha.hard.trials",
+    "time_ab": "fmha.timing",
     "sweep": "sweeps.runner",
     "compare_kernels": "baselines.comparison",
     "compare": "store.comparison",

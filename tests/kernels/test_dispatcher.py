@@ -52,7 +52,8 @@ def test_shapes_and_masks_share_one_build():
 
 
 def test_every_candidate_has_its_reason():
-    reasons = [str(candidate) for candidate in explain(Problem(s=20))]
+    other_gpu, *reasons = map(str, explain(Problem(s=20)))
+    assert other_gpu == "tma_wgmma: not built for gfx950"
     assert "a decode tile, for at most 16 queries" in reasons[0]
     assert reasons[1] == "qr_async_trload 32x32x128x128x32x128: chosen"
     assert sum(reason.endswith("chosen") for reason in reasons) == 1

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
+from workbench.backends.device_arrays import borrow, is_borrowed, is_on_cuda
 from workbench.errors import Unsupported, WorkbenchError
 from workbench.fmha import flags
 from workbench.fmha.dispatcher import dispatch
@@ -16,6 +17,7 @@ from workbench.fmha.own import OwnPipeline
 from workbench.fmha.problem import Problem
 from workbench.fmha.runs import launch_variant
 
+_VANISHING_SCALE = 1e-36
 _PRECISIONS = {
     np.dtype(np.float16): "fp16",
     np.dtype(ml_dtypes.bfloat16): "bf16",
@@ -43,7 +45,9 @@ def attention(
 
     `bias` broadcasts to [b, h, s, s_k], `alibi_slopes` to [b, h] and `sink_logits` to [h].
     Nothing is probed or validated. With `return_lse`, also gives the float32 log-sum-exp.
+    With `target="sm_90"`, GPU tensors are used in place and the results are of their kind.
     """
+    on_gpu = _all_on_gpu(q, k, v, target)
     q, k, v = _operand("q", q), _operand("k", k), _operand("v", v)
     prec = precision_of(q, k, v, target)
     _check_shapes(q, k, v)
@@ -51,7 +55,8 @@ def attention(
     if bias is not None and alibi_slopes is not None:
         raise Unsupported("bias together with alibi_slopes; add the ALiBi term to the bias")
     if scale is not None and flags.real("scale", scale) == 0:
-        q, scale = np.zeros_like(q), 1.0  # To CK's flag, 0 means the default.
+        # To CK's flag, 0 means the default.
+        q, scale = (q, _VANISHING_SCALE) if on_gpu else (np.zeros_like(q), 1.0)
     problem = Problem(
         **{"prec": prec, "b": b, "h": h, "h_k": h_k, "s": s, "s_k": s_k, "d": d, "d_v": d_v},
         mask=mask,
@@ -61,7 +66,10 @@ def attention(
         init_sink=sink_logits is not None,
     )
     variant = dispatch(problem, target, pipeline, {})
-    o, lse = unwritten_outputs(problem, element_types(prec, target)[1])
+    if on_gpu:
+        o, lse = _gpu_outputs(problem, q)
+    else:
+        o, lse = unwritten_outputs(problem, element_types(prec, target)[1])
     tensors = Tensors(
         *(q, k, v, o, lse),
         bias=spread("bias", bias, (b, h, s, s_k), q.dtype if q.itemsize == 2 else None),
@@ -70,10 +78,32 @@ def attention(
     )
     options: dict[str, Any] = {"backend": backend, "check": False, "timing": False}
     launch_variant(problem, variant, variant.compile(), tensors, **options)
-    return o if lse is None else (o, lse)
+    return _as_given(o) if lse is None else (_as_given(o), _as_given(lse))
+
+
+def _all_on_gpu(q: object, k: object, v: object, target: str) -> bool:
+    places = {is_on_cuda(q), is_on_cuda(k), is_on_cuda(v)}
+    if len(places) > 1:
+        raise WorkbenchError("q, k and v must be all on the GPU or all on the host")
+    if places == {True} and target != "sm_90":
+        raise Unsupported(f'q is on an NVIDIA GPU, which cannot run {target}; pass target="sm_90"')
+    return places.pop()
+
+
+def _gpu_outputs(p: Problem, q: Any) -> tuple[Array, Array | None]:
+    if q.itemsize == 1:
+        raise Unsupported("fp8 tensors on the GPU; pass them as NumPy arrays")
+    rows = (p.b, p.h, p.max_s_q)
+    return q.new_empty((*rows, p.d_v)), q.new_empty(rows, float32=True) if p.lse else None
+
+
+def _as_given(array: Any) -> Any:
+    return array.owner if is_borrowed(array) else array
 
 
 def as_array(name: str, value: ArrayLike) -> Array:
+    if is_on_cuda(value):
+        return cast(Array, borrow(name, value))  # Binding reads only what both kinds have.
     try:
         return np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -118,7 +148,12 @@ def spread(
     array = as_array(name, value)
     if array.dtype.kind not in "fiu" and array.dtype not in _PRECISIONS:
         raise WorkbenchError(f"{name} must hold real numbers to add, not {array.dtype}")
+    borrowed: Any = array if is_borrowed(array) else None
+    if borrowed and len(shape) < 4:  # A number for each head is too little to call a copy.
+        array, borrowed = borrowed.to_host(), None
     try:
+        if borrowed:
+            return cast(Array, borrowed.broadcast_to(shape))
         whole = np.broadcast_to(array, shape)
     except ValueError:
         raise WorkbenchError(

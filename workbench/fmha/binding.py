@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.backends.device_arrays import address_of, is_borrowed
 from workbench.errors import Unsupported, WorkbenchError
 from workbench.fmha import dropout
 from workbench.fmha.inputs import Array, Tensors, element_types
@@ -103,10 +104,9 @@ def _check_tensors(p: Problem, t: Tensors) -> None:
 
 def _strides(array: Array) -> tuple[int, ...]:
     """In bytes. NumPy's stride is arbitrary along an axis that is never stepped along."""
-    if array.ndim == 3:
-        array = array[..., None]
-    packed = (0, 0, array.shape[3] * array.itemsize, array.itemsize)
-    steps = zip(array.shape, array.strides, packed, strict=True)
+    shape, strides = (*array.shape, 1)[:4], (*array.strides, 0)[:4]
+    packed = (0, 0, shape[3] * array.itemsize, array.itemsize)
+    steps = zip(shape, strides, packed, strict=True)
     return tuple(given if length > 1 and array.size else plain for length, given, plain in steps)
 
 
@@ -115,14 +115,19 @@ def addressable(array: Array, vectorised: bool) -> bool:
     if not all(0 <= stride <= _LARGEST_STRIDE_BYTES for stride in (row, col)):
         return False
     if not vectorised:
-        return all(stride % array.itemsize == 0 for stride in (*strides, array.ctypes.data))
-    aligned = all(stride % _PIECE_BYTES == 0 for stride in (*outer, row, array.ctypes.data))
+        return all(stride % array.itemsize == 0 for stride in (*strides, address_of(array)))
+    aligned = all(stride % _PIECE_BYTES == 0 for stride in (*outer, row, address_of(array)))
     return not array.size or (aligned and col == array.itemsize and row >= array.shape[3] * col)
 
 
 def readable(array: Array, vectorised: bool) -> Array:
     if addressable(array, vectorised):
         return array
+    if is_borrowed(array):
+        raise Unsupported(
+            f"a GPU tensor is never copied, and one at {address_of(array):#x} with byte strides "
+            f"{array.strides} does not have rows of aligned 16-byte pieces; make it contiguous"
+        )
     # A shared batch or head stays shared.
     unique = array[tuple(slice(None if stride else 1) for stride in array.strides[:2])]
     copy = np.broadcast_to(unique.copy(order="C"), array.shape)

@@ -12,6 +12,7 @@ from workbench.fmha.pipelines import Pipeline, Qr, QrAsync, QrAsyncTrload
 from workbench.fmha.problem import Problem
 from workbench.fmha.tdm_pipelines import QrAsyncLoad, QrTdm
 from workbench.fmha.tiles import HEAD_SIZES, Tile, head_sizes
+from workbench.fmha.tma_wgmma import TmaWgmma
 from workbench.fmha.unified.pipeline import Unified
 from workbench.fmha.variant import Variant
 from workbench.targets import Target, find_target
@@ -22,7 +23,15 @@ __all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain"]
 # runs only when it is named.
 PIPELINE_TABLE = {
     pipeline.name: pipeline
-    for pipeline in (QrAsyncTrload(), QrAsync(), QrTdm(), Qr(), QrAsyncLoad(), Unified())
+    for pipeline in (
+        TmaWgmma(),
+        QrAsyncTrload(),
+        QrAsync(),
+        QrTdm(),
+        Qr(),
+        QrAsyncLoad(),
+        Unified(),
+    )
 }
 PIPELINES = tuple(PIPELINE_TABLE)
 
@@ -105,5 +114,7 @@ def _objections(
         yield f"does not take prec={problem.prec}"
     if missing := problem.features - pipeline.features:
         yield f"does not support {' or '.join(sorted(missing))}"
+    if "n0" in knobs and knobs["n0"] not in pipeline.key_counts:
+        yield f"takes n0 of {', '.join(map(str, pipeline.key_counts))}"
     if foreign := [name for name in knobs if name not in pipeline.knobs]:
         yield f"has no knob {' or '.join(foreign)}"

@@ -252,7 +252,7 @@ def run_variant(
     if launch is not None and launch.request.sample is not None:
         rows = [part for group in launch.workgroups for part in variant.rows(problem, group)]
     elif not problem.v:
-        rows = _spot_rows(problem)
+        rows = spot_rows(problem)
     validation = validate(problem, tensors, rows)
     if validation.sampled and not validation.checked:
         raise NotCollected("the sampled workgroups wrote no row; raise `sample`")
@@ -303,7 +303,7 @@ def _affordable_sample(problem: Problem, grid: Sequence[int]) -> int | None:
     return max(_SMALLEST_SAMPLE, _FLOP_OF_A_SAMPLE * math.prod(grid) // _emulated_flop(problem))
 
 
-def _spot_rows(problem: Problem) -> list[Rows]:
+def spot_rows(problem: Problem) -> list[Rows]:
     """-v=0 skips the full reference. A few rows cost nothing, and no run goes unchecked."""
     heads = [part for part in all_rows(problem) if part[2]]
     step = max(1, (len(heads) - 1) // (_SPOT_CHECKED_HEADS - 1))
