@@ -129,7 +129,8 @@ struct QueryBlock {
   template <class Bias>
   WB_DEVICE Window<Bias, false> bias_window(int key) const {
     auto window = args.bias.template window<Bias, false>(
-        batch, head, q_start + first_row + wave_row, greater(rows - wave_row, 0), k_length - key);
+        batch, head, q_start + first_row + wave_row, greater(rows - wave_row, 0),
+        lesser(k_length - key, Policy::kN0));
     window.origin += u64(key) * window.col_stride;
     return window;
   }

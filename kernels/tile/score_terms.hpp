@@ -18,17 +18,32 @@ WB_DEVICE void apply_soft_cap(Scores& scores, float cap) {
   });
 }
 
+// Each load takes kRun adjacent elements; the compiler merges the requests for the same one.
+template <int kRun, class Scores, class Element>
+WB_DEVICE void add_bias_in_runs(Scores& scores, Window<Element, false> bias) {
+  const u32 lane_col = arch::opaque(Scores::lane_col());
+  scores.transform([&](float x, int slot, int col) {
+    const int e = col % kRun;
+    const u32 offset = bias.offset({Scores::row_of(slot), lane_col + (col - e)});
+    if constexpr (kSame<Element, float>)
+      return x + arch::as_float(arch::load<kRun>(bias.span(), offset)[e]);
+    else if constexpr (kRun == 1)
+      return x + arch::to_float<Element>(arch::load_short(bias.span(), offset));
+    else
+      return x + arch::to_float<Element>(arch::load<kRun / 2>(bias.span(), offset)[e / 2] >>
+                                         e % 2 * 16);
+  });
+}
+
 // `bias` starts at the wave's first row and the tile's first key.
 template <class Scores, class Element>
 WB_DEVICE void add_bias(Scores& scores, Window<Element, false> bias) {
-  const u32 lane_col = arch::opaque(Scores::lane_col());
-  scores.transform([&](float x, int slot, int col) {
-    const u32 offset = bias.offset({Scores::row_of(slot), lane_col + col});
-    if constexpr (kSame<Element, float>)
-      return x + arch::as_float(arch::load<1>(bias.span(), offset)[0]);
-    else
-      return x + arch::to_float<Element>(arch::load_short(bias.span(), offset));
-  });
+  constexpr u32 kRun = lesser<int>(Scores::Layout::kRun, 16 / sizeof(Element));
+  const u32 ragged = u64(bias.origin) / sizeof(Element) | bias.row_stride | bias.cols;
+  if (bias.col_stride == 1 && ragged % kRun == 0)
+    add_bias_in_runs<kRun>(scores, bias);
+  else
+    add_bias_in_runs<1>(scores, bias);
 }
 
 // `distance` is from the tile's first key to the key that the wave's first row is aligned with.
