@@ -47,7 +47,9 @@ struct Mask {
   // Whether any of these rows misses any of these keys. Most tiles need no masking.
   WB_DEVICE bool cuts(int first_row, int last_row, int first_key, int keys) const {
     const int begin = window_begin(last_row), uncut = window_end(first_row) - keys + 1 - begin;
-    return u32(first_key - begin) >= u32(greater(uncut, 0));
+    // One comparison. Written with >=, it makes the compiler copy every score on gfx1250.
+    const int first = uncut > 0 ? begin : -1;
+    return u32(first_key - first) > u32(greater(uncut - 1, 0));
   }
 
   // row_of(slot) is the query row of each of the lane's rows.
