@@ -119,8 +119,8 @@ struct PrefetchLoops {
   }
 
   WB_DEVICE auto ahead(typename Block::Source tensor, int tile, int tiles) const {
-    const int key = Policy::kEarlyJump ? block.tiles.first_key(tile + tiles)
-                                       : block.tiles.first_key(tile) + tiles * Policy::kN0;
+    const int key = Policy::kEarlyJump ? block.tiles.start(tile + tiles)
+                                       : block.tiles.start(tile) + tiles * Policy::kN0;
     return tensor.slice_rows(key, Policy::kN0);
   }
 
