@@ -14,7 +14,10 @@ from playwright.sync_api import sync_playwright
 PATIENCE_MS = 180_000
 CHROMIUM = shutil.which("chromium")
 # Every cell stays in the page, and JupyterLab asks nothing of the internet.
-SETTINGS = {"notebook-extension/tracker": {"windowingMode": "none"}}
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
 OFFLINE = (
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.news_url=None",

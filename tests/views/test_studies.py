@@ -48,7 +48,11 @@ def toy(monkeypatch):
 
 @pytest.mark.parametrize(
     ("after", "status", "words"),
-    [(2, 0, "Shown. From 8 to 2."), (9, 1, "NOT SHOWN. From 8 to 9."), (-1, 2, "no compiler")],
+    [
+        (2, 0, "Shown. From 8 to 2."),
+        (9, 1, "NOT SHOWN. From 8 to 9."),
+        (-1, 2, "COULD NOT RUN. no compiler"),
+    ],
 )
 def test_exit_status_follows_the_evidence(toy, capsys, after, status, words):
     toy.after = after
@@ -69,6 +73,26 @@ def test_the_report_is_one_file_and_text_stays_text(toy, tmp_path, monkeypatch):
     assert page.count("src=") == page.count('src="data:image/png') == 1
     assert "<script" not in page and "&lt;script&gt;" in page and "2 of 2 claims" in page
     assert toy.runs == 1
+
+
+def test_a_step_that_cannot_run_costs_the_report_only_itself(toy, tmp_path):
+    toy.after = -1
+    toy.study.steps.reverse()
+    assert main(["study", "all", f"--report={tmp_path / 'r.html'}"]) == 2
+    page = (tmp_path / "r.html").read_text()
+    assert "1 of 2 claims" in page and "no compiler" in page and "From 8 to -1." in page
+
+
+def test_a_study_shows_the_verdicts_so_far_and_runs_nothing(toy):
+    toy.after = 9
+    assert toy.study._repr_html_().count("Not run yet") == 2 and toy.runs == 0
+    assert not toy.study.holds and "NOT SHOWN" in toy.study._repr_html_()
+
+
+def test_before_and_after_share_a_scale(toy):
+    (figure,) = toy.study["cycles"].figures()
+    before, after = figure.axes
+    assert before.get_xlim() == after.get_xlim() and after.get_xlim()[1] > 8
 
 
 def test_the_stepper_moves_and_shows_a_failure(toy):

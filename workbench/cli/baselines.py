@@ -11,7 +11,7 @@ from workbench.baselines import amd_attention
 from workbench.baselines.comparison import compare_kernels
 from workbench.cli import COULD_NOT_TELL, FAILED
 from workbench.fmha.problem import Problem
-from workbench.studies.framework import number_text
+from workbench.table_text import number_text
 
 TAKES_CK_FLAGS = True
 

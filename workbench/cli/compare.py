@@ -4,7 +4,7 @@ import argparse
 
 from workbench.cli import FAILED
 from workbench.store.comparison import compare
-from workbench.studies.framework import number_text
+from workbench.table_text import number_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,14 +1,15 @@
 """Runs a study, or all of them, and prints each step's evidence and conclusion.
 
-Exits 0 when every step shows what it claims, 1 when one does not, and 2 when one could not run.
+Exits 0 when every step shows what it claims, else 1 if one does not, else 2: one could not run.
 """
 
 import argparse
 from pathlib import Path
 
-from workbench.cli import FAILED
+from workbench.cli import COULD_NOT_TELL, FAILED
+from workbench.errors import WorkbenchError
 from workbench.studies import STUDIES, study
-from workbench.studies.framework import Step, Study
+from workbench.studies.framework import SHOWN, Step, Study
 
 DEFAULT_REPORT = Path("workbench-report.html")
 
@@ -42,11 +43,13 @@ def execute(arguments: argparse.Namespace) -> int:
 
         write_report(studies, report)
         print(f"Wrote {report}")
-    failed = [
-        f"{one.name}/{step.name}" for one in studies for step in one if not step.outcome.holds
-    ]
-    print(f"Not shown: {', '.join(failed)}" if failed else "Every step shows what it claims.")
-    return FAILED if failed else 0
+    failed = {f"{one.name}/{s.name}": s for one in studies for s in one if s.verdict != SHOWN}
+    for name, step in failed.items():
+        print(f"{step.verdict}: {name}")
+    if not failed:
+        print("Every step shows what it claims.")
+        return 0
+    return COULD_NOT_TELL if all(step.error for step in failed.values()) else FAILED
 
 
 def _only(whole: Study, names: list[str]) -> Study:
@@ -56,4 +59,7 @@ def _only(whole: Study, names: list[str]) -> Study:
 def _print_step(number: int, step: Step) -> None:
     heading = f"{number}. {step.title}"
     print(f"{heading}\n{'-' * len(heading)}", flush=True)
-    print(f"{step.text()}\n", flush=True)
+    try:
+        print(f"{step.text()}\n", flush=True)
+    except WorkbenchError as error:
+        print(f"{step.verdict}. {error}\n", flush=True)

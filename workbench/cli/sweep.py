@@ -22,10 +22,10 @@ from workbench.fmha.flags import axis_values, split_flags
 from workbench.fmha.problem import Problem
 from workbench.store.columns import brief
 from workbench.store.results import csv_text
-from workbench.studies.framework import number_text
 from workbench.sweeps.runner import sweep
 from workbench.sweeps.shapes import as_problems
 from workbench.sweeps.workers import dask_client
+from workbench.table_text import table_text
 
 TAKES_CK_FLAGS = True
 
@@ -84,14 +84,10 @@ def _axes(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _print(table: pd.DataFrame) -> None:
-    shown = brief(table).drop(columns="reason", errors="ignore").astype(object)
-    print(shown.map(_cell).to_string())
+    shown = brief(table).drop(columns="reason", errors="ignore")
+    print(table_text(shown.rename_axis(columns="point").rename(index=str), len(table)))
     for index, reason in table["reason"].items():
         if reason:
             print(f"{index}: {reason}")
     counts = ", ".join(f"{n} {status}" for status, n in table["status"].value_counts().items())
     print(f"{len(table)} points: {counts}; {table.attrs['reused']} reused", file=sys.stderr)
-
-
-def _cell(value: Any) -> str:
-    return "-" if pd.isna(value) else number_text(value) if isinstance(value, float) else str(value)

@@ -1,18 +1,4 @@
-"""What a study is made of.
-
-STUDY = Study("padding", "Padding K", "Does one pad row remove the bank conflicts?")
-
-@STUDY.step("One pad row", claim="The padded tile has no conflict.")
-def pad_row() -> Outcome:
-    '''The experiment, in a sentence or two.'''
-    plain, padded = conflicts(pad=0), conflicts(pad=1)
-    return Outcome(
-        before=Exhibit("no pad", plain),
-        after=Exhibit("one pad row", padded),
-        conclusion=f"Conflicts fall from {plain.cycles.sum()} to {padded.cycles.sum()} cycles.",
-        holds=padded.cycles.sum() == 0 < plain.cycles.sum(),
-    )
-"""
+"""What a study is made of. docs/notebooks.md shows how to write one."""
 
 from __future__ import annotations
 
@@ -20,17 +6,18 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from workbench.errors import WorkbenchError
+from workbench.table_text import table_text
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
-ROWS_SHOWN = 30
+SHOWN = "Shown"
 _SMALL_TABLE = (12, 8)
 
 
@@ -76,7 +63,7 @@ class Outcome:
 
     @property
     def verdict(self) -> str:
-        return "Shown" if self.holds else "NOT SHOWN"
+        return SHOWN if self.holds else "NOT SHOWN"
 
 
 @dataclass(eq=False, repr=False)
@@ -84,6 +71,8 @@ class Step:
     title: str
     claim: str
     compute: Callable[[], Outcome]
+    _outcome: Outcome | None = field(default=None, init=False)
+    error: WorkbenchError | None = field(default=None, init=False)  # Of the last attempt.
 
     @property
     def name(self) -> str:
@@ -93,9 +82,23 @@ class Step:
     def experiment(self) -> str:
         return " ".join((inspect.getdoc(self.compute) or "").split())
 
-    @cached_property
+    @property
     def outcome(self) -> Outcome:
-        return self.compute()
+        """Runs the step, unless it has already run to its end."""
+        if self._outcome is None:
+            try:
+                self._outcome, self.error = self.compute(), None
+            except WorkbenchError as error:
+                self.error = error
+                raise
+        return self._outcome
+
+    @property
+    def verdict(self) -> str:
+        """As things stand: asking runs nothing."""
+        if self._outcome is not None:
+            return self._outcome.verdict
+        return "COULD NOT RUN" if self.error else "Not run yet"
 
     def figures(self) -> list[Figure]:
         """Before and after side by side, then each drawn piece of evidence."""
@@ -149,8 +152,6 @@ class Study:
 
     def conclusions(self) -> pd.DataFrame:
         """Runs every step: its claim, whether it holds, and what it found."""
-        import pandas as pd
-
         rows = [(s.name, s.claim, bool(s.outcome.holds), s.outcome.conclusion) for s in self.steps]
         return pd.DataFrame(rows, columns=["step", "claim", "holds", "conclusion"])
 
@@ -162,22 +163,8 @@ class Study:
         steps = [f"  {step.name}: {step.title}" for step in self.steps]
         return "\n".join([f"{self.name}: {self.title}", _wrap(self.question), *steps])
 
-
-def number_text(value: float) -> str:
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def has_labels(table: pd.DataFrame) -> bool:
-    """Whether the index says more than the rows' positions."""
-    return any(table.index.names) or table.index.dtype.kind not in "iu"
-
-
-def table_text(table: pd.DataFrame) -> str:
-    if table.empty:
-        return "(none)"
-    text = table.head(ROWS_SHOWN).to_string(index=has_labels(table), float_format=number_text)
-    hidden = len(table) - ROWS_SHOWN
-    return text + (f"\n... and {hidden:,} more rows" if hidden > 0 else "")
+    def _repr_html_(self) -> str:
+        return str(import_module("workbench.views.steps").study_html(self))
 
 
 def _wrap(text: str) -> str:

@@ -1,12 +1,14 @@
 """HTML fragments. Every value is escaped, and nothing depends on the run, so nbval can compare."""
 
 import base64
+import re
 from collections.abc import Iterable
 from html import escape
+from typing import Any
 
 import pandas as pd
 
-from workbench.studies.framework import ROWS_SHOWN, has_labels, number_text
+from workbench.table_text import ROWS_SHOWN, cell_text, has_labels
 
 # The colours of style.py, repeated so that showing a table does not import matplotlib.
 _RIGHT, _WRONG = "#0072b2", "#d55e00"
@@ -19,8 +21,8 @@ _TABLE_CSS = (
 
 
 def text(value: object) -> str:
-    """Escaped, with each dollar sign on its own so that Jupyter finds no formula between two."""
-    return escape(str(value)).replace("$", "<span>$</span>")
+    """Escaped, with each dollar sign and backslash on its own: Jupyter then finds no formula."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", escape(str(value)))
 
 
 def paragraph(words: str, lead: str = "") -> str:
@@ -28,10 +30,11 @@ def paragraph(words: str, lead: str = "") -> str:
     return f'<p style="max-width:60em;line-height:1.45;margin:4px 0">{start}{text(words)}</p>'
 
 
-def verdict(good: bool, lead: str, words: str) -> str:
+def verdict(good: bool, lead: str, words: str, claim: str = "") -> str:
     colour = _RIGHT if good else _WRONG
     box = f"border-left:4px solid {colour};background:{colour}14;padding:2px 10px;margin:6px 0"
-    return f'<div style="{box}">{paragraph(words, lead)}</div>'
+    above = paragraph(claim, "Claim.") if claim else ""
+    return f'<div style="{box}">{above}{paragraph(words, lead)}</div>'
 
 
 def code(words: str) -> str:
@@ -44,10 +47,11 @@ def table(frame: pd.DataFrame, caption: str = "", rows: int = ROWS_SHOWN) -> str
         return heading + paragraph("None.")
     shown = frame.head(rows)
     shown = shown.reset_index(allow_duplicates=True) if has_labels(frame) else shown
-    kinds = [' class="n"' if dtype.kind in "iuf" else "" for dtype in shown.dtypes]
+    kinds = [' class="n"' if _is_numeric(column) else "" for _, column in shown.items()]
     names = (" ".join(map(str, n)) if isinstance(n, tuple) else n for n in shown.columns)
     lines = [_row("th", kinds, ("" if name == "index" else text(name) for name in names))]
-    lines += [_row("td", kinds, map(_cell, row)) for row in shown.itertuples(index=False)]
+    for row in shown.itertuples(index=False):
+        lines.append(_row("td", kinds, map(text, map(cell_text, row, shown.columns))))
     more = paragraph(f"... and {len(frame) - rows:,} more rows") if len(frame) > rows else ""
     body = f'<table class="wb">{"".join(lines)}</table>'
     return f'{_TABLE_CSS}{heading}<div style="overflow-x:auto">{body}</div>{more}'
@@ -68,7 +72,5 @@ def _row(tag: str, kinds: list[str], cells: Iterable[str]) -> str:
     return f"<tr>{''.join(f'<{tag}{kind}>{cell}</{tag}>' for kind, cell in pairs)}</tr>"
 
 
-def _cell(value: object) -> str:
-    if value is None or value is pd.NA or (isinstance(value, float) and value != value):
-        return ""
-    return text(number_text(value) if isinstance(value, float) else value)
+def _is_numeric(column: "pd.Series[Any]") -> bool:
+    return pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float")

@@ -4,9 +4,11 @@ import os
 from collections.abc import Sequence
 
 from workbench.atomic import write_atomically
-from workbench.studies.framework import Study
+from workbench.errors import WorkbenchError
+from workbench.studies.framework import SHOWN, Step, Study
+from workbench.toolchain.discovery import find_compiler
 from workbench.views import markup
-from workbench.views.steps import step_html
+from workbench.views.steps import step_html, study_html
 
 _HEAD = (
     '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>FMHA workbench studies</title>'
@@ -21,15 +23,29 @@ _ORIGINS = (
 
 
 def write_report(studies: Sequence[Study], path: str | os.PathLike[str]) -> None:
+    """Of studies that have been run. A step that could not run appears with the reason."""
     contents = "".join(
         f'<li><a href="#study-{index}">{markup.text(study.title)}</a>: '
-        f"{sum(bool(step.outcome.holds) for step in study)} of {len(study.steps)} claims shown</li>"
+        f"{sum(step.verdict == SHOWN for step in study)} of {len(study.steps)} claims shown</li>"
         for index, study in enumerate(studies)
     )
-    parts = [_HEAD, markup.paragraph(_ORIGINS), f"<ul>{contents}</ul>"]
+    parts = [_HEAD, markup.paragraph(_ORIGINS + _compiler()), f"<ul>{contents}</ul>"]
     for index, study in enumerate(studies):
         parts.append(f'<h2 id="study-{index}">{markup.text(study.title)}</h2>')
-        parts.append(markup.paragraph(study.question, "Question."))
+        parts.append(study_html(study))
         for number, step in enumerate(study, 1):
-            parts.append(f"<h3>{number}. {markup.text(step.title)}</h3>{step_html(step)}")
+            parts.append(f"<h3>{number}. {markup.text(step.title)}</h3>{_step(step)}")
     write_atomically(path, "\n".join([*parts, "</html>\n"]).encode())
+
+
+def _step(step: Step) -> str:
+    if step.error:
+        return markup.verdict(False, f"{step.verdict}.", str(step.error), step.claim)
+    return step_html(step)
+
+
+def _compiler() -> str:
+    try:
+        return f" The compiler was {find_compiler().version.partition(' (')[0]}."
+    except WorkbenchError:
+        return ""

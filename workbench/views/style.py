@@ -6,6 +6,7 @@ carry their units, and a time says whether it is modelled.
 """
 
 import io
+import re
 from typing import Any
 
 import matplotlib.figure
@@ -38,7 +39,7 @@ class Figure(matplotlib.figure.Figure):
         return png(self)
 
     def __repr__(self) -> str:
-        titles = [title for ax in self.axes if (title := ax.get_title("left"))]
+        titles = [t.replace("\n", ". ") for ax in self.axes if (t := ax.get_title("left"))]
         return f"<Figure: {'; '.join(titles)}>" if titles else "<Figure>"
 
 
@@ -72,8 +73,8 @@ def figure_of(ax: Axes) -> matplotlib.figure.Figure:
 
 
 def plain(label: object) -> str:
-    """Text that matplotlib will not read as mathematics."""
-    return str(label).replace("$", r"\$")
+    """Text that matplotlib will neither read as mathematics nor leave out of a legend."""
+    return re.sub("^_", " _", re.sub(r"(?<!\\)\$", r"\\$", str(label)))
 
 
 def title(ax: Axes, text: str) -> None:
