@@ -14,6 +14,7 @@ from workbench.backends.validation import (
     as_extent,
     as_sample,
     as_schedule,
+    check_fp8_flavour,
     check_limits,
     whole_number,
 )
@@ -114,6 +115,7 @@ class Kernel:
             repeat=whole_number("repeat", repeat, 1),
         )
         check_limits(request)
+        check_fp8_flavour(request)
         return Launch(request, select_backend(backend, request).launch(request))
 
     def dump_lds(

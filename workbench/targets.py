@@ -11,6 +11,12 @@ from typing import NamedTuple
 from workbench.errors import Unsupported
 
 KIB = 1024
+_FP8_FLAVOURS = {
+    "float8_e4m3fn": "OCP",
+    "float8_e5m2": "OCP",
+    "float8_e4m3fnuz": "FNUZ",
+    "float8_e5m2fnuz": "FNUZ",
+}
 
 
 @dataclass(frozen=True)
@@ -26,16 +32,29 @@ class Target:
     simds_per_cu: int = 4
     max_block: int = 1024
     sgprs_per_simd: int = 0  # 0 where every wave slot has its own
+    fp8: str = "OCP"  # or "FNUZ", in which the same bits mean half as much
 
     def lds_allocation(self, requested: int) -> int:
         """The bytes that the hardware sets aside for a workgroup that asks for `requested`."""
         return -(-requested // self.lds_granule) * self.lds_granule
 
+    def check_fp8(self, name: str, dtype: str) -> None:
+        """Refuses 8-bit floats that this target's instructions would read as other numbers."""
+        flavour = _FP8_FLAVOURS.get(dtype, self.fp8)
+        if flavour != self.fp8:
+            own = next(
+                t for t, f in _FP8_FLAVOURS.items() if f == self.fp8 and t[:11] == dtype[:11]
+            )
+            raise Unsupported(
+                f"{name} holds {flavour} bytes ({dtype}), which {self.name} would misread as "
+                f"{self.fp8}; convert it to ml_dtypes.{own}"
+            )
+
 
 TARGETS = {
     target.name: target
     for target in (
-        Target("gfx942", "amd", 64, 64 * KIB, 512, 512, 8, 8, sgprs_per_simd=800),
+        Target("gfx942", "amd", 64, 64 * KIB, 512, 512, 8, 8, sgprs_per_simd=800, fp8="FNUZ"),
         Target("gfx950", "amd", 64, 160 * KIB, 1280, 512, 8, 8, sgprs_per_simd=800),
         Target("gfx1250", "amd", 32, 320 * KIB, 2048, 1024, 16, 16),
         Target("sm_90", "nvidia", 32, 227 * KIB, 128, 512, 8, 16),

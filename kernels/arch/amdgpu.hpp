@@ -13,7 +13,11 @@ namespace wb::arch {
 template <class T, int N>
 using Vector = T __attribute__((ext_vector_type(N)));
 
-constexpr int kBankRowBytes = 256;  // 64 banks of 4 bytes
+#ifdef __gfx942__
+constexpr int kBankRowBytes = 128;  // 32 banks of 4 bytes
+#else
+constexpr int kBankRowBytes = 256;
+#endif
 // The columns of a row that a transposing read takes in one pass over the banks.
 WB_CONSTEXPR int transposed_width(int fragment_cols) { return fragment_cols; }
 

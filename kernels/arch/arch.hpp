@@ -36,11 +36,14 @@
 //   read_transposed_in_order(address_of)    The same for fp8, with its depth in plain order.
 //   to_plain_order<Relayout>(operand)       Moves packed fp8 between lanes, to go with that read.
 //   Wide                                    An op with the same accumulator and 16-byte operands.
+//   pack_weights(low, high)                 Optional: a cheaper pack, for softmax weights.
 //
 // address_of(lane, step) gives the LDS address of a lane's own position plus a constant one.
 #pragma once
 
-#if defined(__gfx950__)
+#if defined(__gfx942__)
+#include "arch/gfx942.hpp"
+#elif defined(__gfx950__)
 #include "arch/gfx950.hpp"
 #elif defined(__gfx1250__)
 #include "arch/gfx1250.hpp"

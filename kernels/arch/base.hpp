@@ -25,8 +25,15 @@ struct Half {
 struct BFloat16 {
   u16 bits;
 };
-struct Float8 {  // OCP E4M3
+struct Float8 {  // E4M3, which has no infinity
   u8 bits;
+#ifdef __gfx942__  // FNUZ: the bits of minus zero mean NaN.
+  static constexpr int kLargest = 240;
+  static constexpr bool kHasMinusZero = false;
+#else  // OCP
+  static constexpr int kLargest = 448;
+  static constexpr bool kHasMinusZero = true;
+#endif
 };
 using Float32 = float;
 

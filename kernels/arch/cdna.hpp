@@ -62,4 +62,21 @@ struct MfmaLayout {
   }
 };
 
+// Two matrix ops as one of twice the depth, so that an operand is read 16 bytes at a time.
+// The hardware meets the depth in another order, but in the same one for both operands.
+template <class Mma>
+struct DoubleDepthMma
+    : MfmaLayout<Mma::kRows, 16 / sizeof(typename Mma::Element), sizeof(typename Mma::Element)> {
+  using Element = typename Mma::Element;
+  using Accumulator = typename Mma::Accumulator;
+
+  static WB_DEVICE Accumulator multiply(Vector<u32, 4> rows, Vector<u32, 4> cols, Accumulator c) {
+    return Mma::multiply(rows.hi, cols.hi, Mma::multiply(rows.lo, cols.lo, c));
+  }
+  template <class Op>
+  static WB_DEVICE float across_row(float x, Op op) {
+    return Mma::across_row(x, op);
+  }
+};
+
 }  // namespace wb::arch

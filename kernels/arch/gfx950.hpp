@@ -27,22 +27,6 @@ WB_DEVICE Vector<u32, 2> lds_read_transposed(WB_LDS Vector<int, 2>* __restrict__
   return __builtin_bit_cast(Vector<u32, 2>, __builtin_amdgcn_ds_read_tr8_b64_v2i32(source));
 }
 
-// Two fp8 matrix ops as one of twice the depth, so that an operand is read 16 bytes at a time.
-// The hardware meets the depth in another order, but in the same one for both operands.
-template <class Mma>
-struct DoubleDepthMma : MfmaLayout<Mma::kRows, 16, 1> {
-  using Element = typename Mma::Element;
-  using Accumulator = typename Mma::Accumulator;
-
-  static WB_DEVICE Accumulator multiply(Vector<u32, 4> rows, Vector<u32, 4> cols, Accumulator c) {
-    return Mma::multiply(rows.hi, cols.hi, Mma::multiply(rows.lo, cols.lo, c));
-  }
-  template <class Op>
-  static WB_DEVICE float across_row(float x, Op op) {
-    return Mma::across_row(x, op);
-  }
-};
-
 template <class ElementType, int kSize>
 struct Mma : MfmaLayout<kSize, 8, sizeof(ElementType)> {
   using Element = ElementType;

@@ -6,11 +6,11 @@
 namespace wb {
 
 // E4M3 rounds everything under 2^-10 to zero, and a long row can have most of its mass there. So
-// the reference follows the maximum exactly and gets the weight 2^8, near the top of the range.
+// the reference follows the maximum exactly and gets the largest power of two as its weight.
 template <class Mma, int kSlots>
 struct Fp8Softmax : OnlineSoftmax<Mma, kSlots, 0> {
   using Base = OnlineSoftmax<Mma, kSlots, 0>;
-  static constexpr int kLift = 8;
+  static constexpr int kLift = Float8::kLargest >= 256 ? 8 : 7;
 
   explicit WB_DEVICE Fp8Softmax(float scale) : Base(scale) {}
 

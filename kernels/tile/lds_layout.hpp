@@ -65,7 +65,9 @@ template <class Element, int kRowCount, int kColCount, int kChunk>
 struct PadChunkLayout {
   static constexpr int kRows = kRowCount, kCols = kColCount, kSize = sizeof(Element);
   static constexpr int kRowBytes = kCols * kSize, kRowsPerChunk = kChunk / kRowBytes;
-  static constexpr int kChunks = kRows / kRowsPerChunk, kWays = lesser(kChunks, kRowBytes / 16);
+  static constexpr int kChunks = kRows / kRowsPerChunk, kFragmentRows = 32;
+  static constexpr int kWays =
+      lesser(kChunks, greater(kRowBytes / 16, kFragmentRows / kRowsPerChunk));
   static constexpr int kChunkStride = kChunk + 16, kBytes = kChunks * kChunkStride;
   static constexpr int kRowPeriod = kWays * kRowsPerChunk, kColPeriod = 1;
 

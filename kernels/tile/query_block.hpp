@@ -106,7 +106,7 @@ struct QueryBlock {
     }
     output.transform([&](float x, int slot, int) { return x * factor[slot]; });
     if constexpr (kSame<OutputElement, Float8>) {
-      constexpr float kLargest = 448;  // E4M3 has no infinity, so more would become NaN.
+      constexpr float kLargest = Float8::kLargest;  // More would become NaN.
       output.transform([](float x, int, int) { return clamp(x, -kLargest, kLargest); });
     }
     output.store(query_window<OutputElement>(args.o, args.d_v), wave_row);

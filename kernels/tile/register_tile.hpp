@@ -40,7 +40,10 @@ struct OperandTile {
   WB_DEVICE void negate() {
     constexpr u32 kSigns = kPerDword == 2 ? 0x80008000 : 0x80808080;
     WB_UNROLL for (int f = 0; f < kRowBlocks * kSteps; ++f) {
-      WB_UNROLL for (int i = 0; i < kDwords; ++i) fragments[f][i] ^= kSigns;
+      WB_UNROLL for (int i = 0; i < kDwords; ++i) {
+        const u32 nonzero = (fragments[f][i] & ~kSigns) + ~kSigns;  // Carries into the signs.
+        fragments[f][i] ^= kPerDword == 2 || Float8::kHasMinusZero ? kSigns : kSigns & nonzero;
+      }
     }
   }
 
@@ -92,7 +95,7 @@ struct AccumulatorTile {
     Packed packed;
     WB_UNROLL for (int i = 0; i < kRowBlocks * kColBlocks * kBlockDwords; ++i) {
       packed.fragments[i / Packed::kDwords][i % Packed::kDwords] =
-          dword<typename Mma::Element>(i / kBlockDwords, i % kBlockDwords * Packed::kPerDword);
+          weights(i / kBlockDwords, i % kBlockDwords * Packed::kPerDword);
     }
     return packed;
   }
@@ -120,6 +123,12 @@ struct AccumulatorTile {
   }
   static WB_CONSTEXPR int col(int block, int e) {
     return block % kColBlocks * Mma::kCols + Layout::of_element(e).col;
+  }
+  WB_DEVICE u32 weights(int block, int e) const {
+    if constexpr (requires { Mma::pack_weights(0, 0); })
+      return Mma::pack_weights(fragments[block][e], fragments[block][e + 1]);
+    else
+      return dword<typename Mma::Element>(block, e);
   }
   template <class Element>
   WB_DEVICE u32 dword(int block, int e) const {

@@ -10,7 +10,11 @@ from workbench.fmha.problem import Problem
 from workbench.fmha.tiles import HEAD_SIZES
 from workbench.toolchain.discovery import find_compiler, shipped_folder
 
-BUILDS = [("gfx950", name) for name in ("qr", "qr_async", "qr_async_trload")] + [("gfx1250", "qr")]
+BUILDS = [
+    *(("gfx950", name) for name in ("qr", "qr_async", "qr_async_trload")),
+    *(("gfx942", name) for name in ("qr", "qr_async")),
+    ("gfx1250", "qr"),
+]
 
 
 @pytest.mark.parametrize(("d", "d_v"), HEAD_SIZES)

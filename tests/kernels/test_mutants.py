@@ -46,6 +46,8 @@ class Subject(NamedTuple):
 
 
 SUBJECTS = [
+    Subject("gfx942", "qr", "-d=64"),
+    Subject("gfx942", "qr_async", "-d=64"),
     Subject("gfx950", "qr", "-d=64"),
     Subject("gfx950", "qr", "-d=128", {"m0": 64, "n0": 64}),
     Subject("gfx950", "qr_async", "-d=64"),

@@ -1,4 +1,4 @@
-"""qr with 8-bit inputs, on both AMD targets."""
+"""qr with 8-bit inputs, on every AMD targets."""
 
 import random
 from dataclasses import replace
@@ -16,15 +16,19 @@ from workbench.fmha.runs import run_variant
 from workbench.fmha.validation import validate
 
 BASE = "-prec=fp8bf16 -qscale=pt -b=2 -h=2 -d=64 -s=150 -s_k=200 -lse=1 "
-MATRIX_OPS = {"gfx950": "v_mfma_f32_32x32x16_fp8_fp8", "gfx1250": "v_wmma_f32_16x16x64_fp8_fp8"}
+MATRIX_OPS = {
+    "gfx942": "v_mfma_f32_32x32x16_fp8_fp8",
+    "gfx950": "v_mfma_f32_32x32x16_fp8_fp8",
+    "gfx1250": "v_wmma_f32_16x16x64_fp8_fp8",
+}
 each_target = pytest.mark.parametrize("target", MATRIX_OPS)
 
 
 @each_target
-@pytest.mark.parametrize(
-    ("prec", "output"), [("fp8", ml_dtypes.float8_e4m3fn), ("fp8bf16", ml_dtypes.bfloat16)]
-)
-def test_fp8_goes_to_qr_and_its_own_matrix_op(target, prec, output):
+@pytest.mark.parametrize("prec", ["fp8", pytest.param("fp8bf16", marks=pytest.mark.wide)])
+def test_fp8_goes_to_qr_and_its_own_matrix_op(target, prec):
+    fp8 = ml_dtypes.float8_e4m3fnuz if target == "gfx942" else ml_dtypes.float8_e4m3fn
+    output = fp8 if prec == "fp8" else ml_dtypes.bfloat16
     run = wb.run(BASE + f"-prec={prec} -d=128 -mask=b", target, timing=False)
     assert_clean(run)
     assert_lean(run.variant)
@@ -70,7 +74,8 @@ def test_random_problem(target, seed):
 def test_an_fp8_output_saturates_and_keeps_nan(target):
     problem = wb.Problem.from_flags(BASE + "-prec=fp8 -d=128")
     tensors = replace(make_tensors(problem, target), v_descale=4.0)
-    tensors.v[..., :64], tensors.v[..., 64:] = 448, -448
+    largest = 240 if target == "gfx942" else 448
+    tensors.v[..., :64], tensors.v[..., 64:] = largest, -largest
     tensors.q[0, 0, 5, 0] = np.nan
     wanted = tensors.v[:, :, :150].astype(np.float32)
     wanted[0, 0, 5] = np.nan

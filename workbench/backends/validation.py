@@ -1,11 +1,14 @@
 """Refuses a launch that no GPU would accept, before any backend sees it."""
 
 import math
+import re
 from collections.abc import Sequence
 from numbers import Integral
 
 from workbench.backends.interface import Extent, Request
-from workbench.errors import WorkbenchError
+from workbench.errors import Unsupported, WorkbenchError
+
+_FP8_MATRIX_OP = re.compile(r"v_(mfma|smfmac|wmma|swmmac)_\w*(fp8|bf8|f8f6f4)")
 
 
 def whole_number(name: str, value: object, least: int) -> int:
@@ -64,3 +67,15 @@ def check_limits(request: Request) -> None:
             f"{kernel.lds_bytes} bytes of static and {request.lds} of dynamic LDS exceed "
             f"the {target.lds_bytes} that {target.name} has"
         )
+
+
+def check_fp8_flavour(request: Request) -> None:
+    """A kernel with no 8-bit matrix op may be converting the other flavour in software."""
+    code = request.code
+    for buffer in request.arguments.buffers:
+        try:
+            code.target.check_fp8(buffer.name, buffer.array.dtype.name)
+        except Unsupported as refusal:
+            texts = (instruction.text for instruction in code.instructions(request.kernel))
+            if code.target.vendor == "amd" and any(map(_FP8_MATRIX_OP.match, texts)):
+                raise Unsupported(f"{refusal}, or view it as uint8 to pass the bytes") from None

@@ -16,6 +16,7 @@ from workbench.fmha.inputs import Array, Tensors, element_types, unwritten_outpu
 from workbench.fmha.own import OwnPipeline
 from workbench.fmha.problem import Problem
 from workbench.fmha.runs import launch_variant
+from workbench.targets import find_target
 
 _VANISHING_SCALE = 1e-36
 _PRECISIONS = {
@@ -122,9 +123,7 @@ def precision_of(q: Array, k: Array, v: Array, target: str) -> str:
         raise WorkbenchError(f"q, k and v must share a type, not {q.dtype}, {k.dtype}, {v.dtype}")
     if q.dtype not in _PRECISIONS:
         raise Unsupported(f"no kernel takes {q.dtype}; convert to float16 or ml_dtypes.bfloat16")
-    native = element_types(_PRECISIONS[q.dtype], target)[0]
-    if q.dtype != native:
-        raise Unsupported(f"{target} reads 8-bit floats as {native}, not as {q.dtype}")
+    find_target(target).check_fp8("q", q.dtype.name)
     return _PRECISIONS[q.dtype]
 
 

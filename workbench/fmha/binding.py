@@ -12,6 +12,7 @@ from workbench.fmha import dropout
 from workbench.fmha.inputs import Array, Tensors, element_types
 from workbench.fmha.problem import Problem
 from workbench.fmha.tiles import Tile
+from workbench.targets import Target
 
 _PIECE_BYTES = 16
 # A kernel's offsets within one tile, of at most 256 rows and 256 columns, have 31 bits.
@@ -31,14 +32,16 @@ def query_tiles(problem: Problem, tile: Tile) -> int:
 
 def can_vectorise(problem: Problem) -> bool:
     """Whether every row of Q, K, V and O is made of whole 16-byte pieces."""
-    piece = _PIECE_BYTES // element_types(problem.prec, "")[0].itemsize
+    piece = _PIECE_BYTES // element_types(problem.prec)[0].itemsize
     return problem.d % piece == problem.d_v % piece == 0 and problem.vlayout == "r"
 
 
-def bind(problem: Problem, tensors: Tensors, tile: Tile, threads: int, vectorised: bool) -> Binding:
+def bind(
+    problem: Problem, tensors: Tensors, tile: Tile, target: Target, vectorised: bool
+) -> Binding:
     """An input whose strides the kernel cannot follow is copied; all others are used in place."""
     p, t = problem, tensors
-    _check_tensors(p, t)
+    _check_tensors(p, t, target)
     if not addressable(t.o, vectorised):
         raise Unsupported(f"the kernel cannot write an output with byte strides {t.o.strides}")
     views = {
@@ -74,13 +77,13 @@ def bind(problem: Problem, tensors: Tensors, tile: Tile, threads: int, vectorise
         "dropout_threshold": np.uint32(dropout.threshold(p)),
         "output_scale": np.float32(t.v_descale / (1 - p.p_drop)),
     }
-    return Binding((p.h, query_tiles(p, tile), p.b), (threads, 1, 1), args, 0)
+    return Binding((p.h, query_tiles(p, tile), p.b), (tile.waves * target.wave_size, 1, 1), args, 0)
 
 
-def _check_tensors(p: Problem, t: Tensors) -> None:
+def _check_tensors(p: Problem, t: Tensors, target: Target) -> None:
     """A wrong shape or type would give a wrong answer rather than a fault."""
     batch, s_q, s_k = 1 if p.group else p.b, p.q_starts[-1], p.k_starts[-1]
-    inputs, output = element_types(p.prec, "")
+    inputs, output = element_types(p.prec, target.name)
     float32 = np.dtype(np.float32)
     wanted = {
         "q": ((batch, p.h, s_q, p.d), [inputs]),
@@ -91,8 +94,10 @@ def _check_tensors(p: Problem, t: Tensors) -> None:
         "bias": ((batch, p.h, s_q, p.max_s_k), [float32] if p.fp8 else [inputs, float32]),
     }
     for name, (shape, dtypes) in wanted.items():
-        array = getattr(t, name)
-        if array is not None and (array.shape != shape or array.dtype not in dtypes):
+        if (array := getattr(t, name)) is None:
+            continue
+        target.check_fp8(name, array.dtype.name)
+        if array.shape != shape or array.dtype not in dtypes:
             raise WorkbenchError(
                 f"{name} is {array.dtype}{list(array.shape)}, "
                 f"but the problem needs {dtypes[0]}{list(shape)}"

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from workbench.errors import Unsupported, WorkbenchError
 from workbench.fmha import paging
 from workbench.fmha.problem import Problem
+from workbench.targets import find_target
 
 Array = NDArray[Any]
 
@@ -65,9 +66,10 @@ def key_rows(problem: Problem, array: Array, sequence: int) -> Array:
     return array[0 if problem.group else sequence, :, start : start + problem.k_lengths[sequence]]
 
 
-def element_types(prec: str, target: str) -> tuple[np.dtype[Any], np.dtype[Any]]:
+def element_types(prec: str, target: str = "gfx950") -> tuple[np.dtype[Any], np.dtype[Any]]:
     """The types of the inputs and of the output."""
-    fp8 = ml_dtypes.float8_e4m3fnuz if target == "gfx942" else ml_dtypes.float8_e4m3fn
+    fnuz = find_target(target).fp8 == "FNUZ"
+    fp8 = ml_dtypes.float8_e4m3fnuz if fnuz else ml_dtypes.float8_e4m3fn
     types: dict[str, tuple[DTypeLike, DTypeLike]] = {
         "fp16": (np.float16, np.float16),
         "bf16": (ml_dtypes.bfloat16, ml_dtypes.bfloat16),

@@ -23,6 +23,7 @@ _FEATURES = _SCORE_TERMS | {
 }
 # Each target's matrix ops, the largest first.
 _MATRIX_OPS = {
+    "gfx942": ((32, 32, 16), (16, 16, 32)),  # Each is two instructions of half the depth.
     "gfx950": ((32, 32, 16), (16, 16, 32)),
     "gfx1250": ((16, 16, 32),),
     "sm_90": ((16, 16, 16),),
@@ -83,7 +84,7 @@ class Pipeline:
 
 class Qr(Pipeline):
     name = "qr"
-    targets = ("gfx950", "gfx1250", "sm_90")
+    targets = ("gfx942", "gfx950", "gfx1250", "sm_90")
     precisions = (*_ELEMENTS, *_FP8_OUTPUTS)
     features = _FEATURES | {"dropout", "descale"}
 
@@ -101,7 +102,7 @@ class Qr(Pipeline):
 
 class QrAsync(Pipeline):
     name = "qr_async"
-    targets = ("gfx950", "sm_90")
+    targets = ("gfx942", "gfx950", "sm_90")
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         check_equal_shares(target, tile, "a slice of K", tile.n0 * tile.k0 * ELEMENT_BYTES)

@@ -17,7 +17,7 @@ from workbench.fmha.reference import Block, Floats, Rows, all_rows, reference_bl
 if TYPE_CHECKING:
     import pandas as pd
 
-# (relative, absolute), from example/ck_tile/01_fmha/fmha_fwd_runner.hpp; fp8 is the OCP figure.
+# (relative, absolute), from example/ck_tile/01_fmha/fmha_fwd_runner.hpp; FNUZ fp8 gets half.
 CK_TOLERANCES = {
     "fp32": (1e-5, 1e-5),
     "fp16": (1e-3, 1e-3),
@@ -201,6 +201,8 @@ def _record(
     wrong: NDArray[np.bool_],
 ) -> NDArray[Any]:
     relative, absolute = CK_TOLERANCES[problem.prec]
+    if tensors.o.dtype.name.endswith("fnuz"):
+        absolute /= 2
     record = np.zeros(len(block.rows), _ROW)
     record["sequence"], record["head"], record["row"] = block.sequence, block.head, block.rows
     with np.errstate(over="ignore", invalid="ignore"):

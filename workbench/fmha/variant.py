@@ -57,7 +57,8 @@ class Variant:
         return kernel.compile(self.source, self.target, defines=defines, flags=flags)
 
     def bind(self, problem: Problem, tensors: Tensors) -> Binding:
-        return bind(problem, tensors, self.tile, self.threads, bool(self.policy["kVectorised"]))
+        target = find_target(self.target)
+        return bind(problem, tensors, self.tile, target, bool(self.policy["kVectorised"]))
 
     def rows(
         self, problem: Problem, workgroup: tuple[int, int, int]

@@ -122,7 +122,7 @@ def _packable(array: Array, group: int) -> bool:
 def _check_tensors(p: Problem, t: Tensors) -> None:
     """A wrong shape or type would give a wrong answer rather than a fault."""
     batch, s_q = 1 if p.group else p.b, p.q_starts[-1]
-    inputs, output = element_types(p.prec, "")
+    inputs, output = element_types(p.prec)
     if paging.is_paged(p) != (t.block_table is not None):
         raise WorkbenchError("give a block table if and only if the problem has a paged cache")
     keys = (batch, p.h_k, p.k_starts[-1])
