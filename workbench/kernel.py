@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from workbench.static.report import Report
 
 HIP_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
+GFX1250_DIRECTIVE = "amdgcn-amd-amdhsa--gfx1250"
 FILE_NAME = re.compile(r"[^\n;{}#]+\.(hip|cu|cpp|cc|cxx|s|asm|amdgcn)", re.IGNORECASE)
 
 
@@ -163,7 +164,7 @@ def compile(
         text = Source(decode_text(read_bytes(source)), Path(source).expanduser().resolve())
     else:
         raise WorkbenchError(f"source must be text or a Path, not {type(source).__name__}")
-    built = build(text, target, defines, include, flags, compiler)
+    built = build_source(text, target, defines, include, flags, compiler)
     return Kernel(_read_code(built.code), name, built.assembly, built.log)
 
 
@@ -183,6 +184,16 @@ def only_kernel(kernels: list[Kernel], name: str | None = None) -> Kernel:
         raise WorkbenchError(f"the file has code for several targets; name one of: {targets}")
     chosen = choose_kernel(name, list(dict.fromkeys(kernel.name for kernel in kernels)))
     return next(kernel for kernel in kernels if kernel.name == chosen)
+
+
+def build_source(source: Source, *options: Any, **named: Any) -> Build:
+    """Takes the arguments of the toolchain's `build`."""
+    built = build(source, *options, **named)
+    if source.is_assembly or GFX1250_DIRECTIVE not in built.assembly:
+        return built
+    from workbench.padding import padded
+
+    return padded(built)
 
 
 def _read_code(data: bytes) -> CodeObject:
@@ -205,6 +216,6 @@ def load_all(
     if not is_binary(data):
         text = Source(decode_text(data), path)
         if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
-            return kernels_of(build(text, target, **options))
+            return kernels_of(build_source(text, target, **options))
     codes = [Cubin(data)] if is_cubin(data) else code_objects(data, target)
     return [Kernel(code, name) for code in codes for name in code.kernels]

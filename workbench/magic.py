@@ -8,8 +8,7 @@ from typing import Any, NoReturn
 from IPython.core.error import UsageError
 
 from workbench.errors import WorkbenchError
-from workbench.kernel import Kernel, kernels_of
-from workbench.toolchain.compiler import build
+from workbench.kernel import Kernel, build_source, kernels_of
 from workbench.toolchain.files import normalize_text
 from workbench.toolchain.names import choose_kernel, spellings
 from workbench.toolchain.stages import Source
@@ -55,7 +54,7 @@ def compile_cell(line: str, cell: str) -> dict[str, Kernel]:
 
     # The magic is the cell's first line, and line numbers should be those that the editor shows.
     source = Source("\n" + normalize_text(cell))
-    built = build(source, options.target, flags=flags, compiler=options.compiler)
+    built = build_source(source, options.target, flags=flags, compiler=options.compiler)
     kernels = {kernel.name: kernel for kernel in kernels_of(built)}
     variables = {spellings(symbol)[-1]: kernel for symbol, kernel in kernels.items()}
     if variable or options.name or not 0 < len(kernels) == len(variables):

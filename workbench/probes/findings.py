@@ -8,7 +8,9 @@ from workbench.emulator.operands import register_name
 from workbench.emulator.recording import Recording
 from workbench.emulator.sampling import position_of
 from workbench.emulator.waits import wait_text
+from workbench.probes.counts import waves_per_workgroup
 from workbench.probes.places import cite_instruction, describe_instruction
+from workbench.probes.wait_states import Hazard, hazards_in, padding
 
 KINDS = {
     "no_barrier": "lds_race",
@@ -27,7 +29,10 @@ COLUMNS = [
     *(f"{party}_{column}" for party in ("first", "second") for column in PARTY_COLUMNS),
     *("waves", "bytes", "start", "end", "count", "workgroup", "advice"),
 ]
-OPTIONAL_INTEGERS = ("first_line", "second_line", "first_step", "second_step", "start", "end")
+OPTIONAL_INTEGERS = [
+    *(f"{party}_{column}" for party in ("first", "second") for column in ("line", "step")),
+    *("start", "end"),
+]
 
 
 class Party(NamedTuple):
@@ -41,6 +46,8 @@ class Party(NamedTuple):
 
 def findings_table(recording: Recording, found: list[dict[str, Any]]) -> pd.DataFrame:
     rows = [_row(recording, finding) for finding in found]
+    hazards = hazards_in(recording.program, (recording.counts > 0).tolist())
+    rows += [_wait_states_row(recording, hazard) for hazard in hazards]
     table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(OPTIONAL_INTEGERS, "Int64"))
     return table.sort_values(["first_pc", "second_pc", "kind"], ignore_index=True)
 
@@ -61,6 +68,26 @@ def _row(recording: Recording, finding: dict[str, Any]) -> dict[str, Any]:
         "count": finding["count"],
         "workgroup": position_of(finding["workgroup"], recording.dispatch.grid),
         "advice": advice,
+    }
+
+
+def _wait_states_row(recording: Recording, hazard: Hazard) -> dict[str, Any]:
+    """The rule holds for whichever wave runs the pair, so wave 0 stands for them all."""
+    pair = {"first_": hazard.first, "second_": hazard.second}
+    row: dict[str, Any] = {"kind": "wait_states", "pattern": hazard.pattern}
+    for prefix, index in pair.items():
+        row |= describe_instruction(recording, index, prefix) | {f"{prefix}wave": 0}
+    earlier, later = (cite_instruction(recording, index) for index in pair.values())
+    return row | {
+        "waves": tuple(range(waves_per_workgroup(recording))),
+        "bytes": 0,
+        "count": int(recording.counts[list(pair.values())].min()),
+        "workgroup": position_of(int(recording.workgroups[0]), recording.dispatch.grid),
+        "advice": (
+            f"{later} uses {hazard.register} {hazard.found} wait states after {earlier}, and needs "
+            f"{hazard.needed}. Put {padding(recording.program.target.name, hazard.missing())} "
+            "between them."
+        ),
     }
 
 

@@ -1,0 +1,160 @@
+"""Each rule fires one wait state short of the ISA guides' count, and is silent at it."""
+
+import re
+
+import numpy as np
+import pytest
+from assembly import FIRST_LINE, launch
+
+import workbench as wb
+from workbench.padding import padded
+from workbench.toolchain.compiler import build
+from workbench.toolchain.stages import Source
+
+MFMA_8 = "v_mfma_f32_32x32x8_f16 v[16:31], v[2:3], v[4:5], v[32:47]"
+MFMA_4 = "v_mfma_f32_16x16x16_f16 v[16:19], v[2:3], v[4:5], v[32:35]"
+SGEMM = "v_mfma_f32_32x32x2_f32 v[16:31], v2, v4, v[32:47]"
+MIXED = "v_mfma_f32_32x32x64_f8f6f4 v[16:31], v[48:55], v[56:63], v[32:47]"
+FP4 = "v_mfma_f32_32x32x64_f8f6f4 v[16:31], v[48:51], v[56:59], v[32:47] cbsz:4 blgp:4"
+WMMA = "v_wmma_f32_16x16x32_f16 v[16:23], v[48:55], v[56:63], v[32:39]"
+WMMA_FP8 = "v_wmma_f32_16x16x64_fp8_fp8 v[16:23], v[48:55], v[56:63], v[32:39]"
+USE = "v_add_f32 v1, v17, v17"
+READ_FIRST = "v_readfirstlane_b32 s4, v0"
+SETUP = "v_mov_b32 v8, 0; v_mov_b32 v9, 0; s_mov_b32 m0, 0; s_mov_b64 s[4:5], s[0:1]; s_nop 7"
+
+RULES = [
+    ("gfx950", MFMA_8, USE, 12),
+    ("gfx942", MFMA_8, USE, 11),
+    ("gfx950", MFMA_4, USE, 8),
+    ("gfx942", MFMA_4, "v_mov_b32 v19, 0", 7),
+    ("gfx950", SGEMM, USE, 18),
+    ("gfx950", MIXED, USE, 20),
+    ("gfx950", FP4, USE, 12),
+    ("gfx950", MFMA_8, "global_store_dword v8, v31, s[0:1]", 12),
+    ("gfx950", MFMA_8, "ds_write_b32 v8, v16", 12),
+    ("gfx950", MFMA_8, "v_mfma_f32_16x16x16_f16 v[60:63], v[16:17], v[4:5], 0", 12),
+    ("gfx950", MFMA_8, "v_mfma_f32_16x16x16_f16 v[60:63], v[2:3], v[4:5], v[16:19]", 10),
+    ("gfx942", MFMA_8, "v_mfma_f32_16x16x16_f16 v[60:63], v[2:3], v[4:5], v[16:19]", 9),
+    ("gfx950", MFMA_8, "v_mov_b32 v40, 0", 7),
+    ("gfx950", "v_mov_b32 v2, 0", MFMA_8, 2),
+    (
+        "gfx950",
+        "v_accvgpr_write_b32 a0, 0",
+        MFMA_4.replace("v[32:35]", "a[0:3]").replace("v[16", "a[16"),
+        2,
+    ),
+    ("gfx950", "v_dot2_f32_f16 v17, v2, v3, v4", USE, 3),
+    ("gfx950", "v_mov_b32 v17, 0", "v_mov_b32_dpp v1, v17 row_shr:1", 2),
+    ("gfx950", "v_mov_b32 v17, 0", "v_permlane32_swap_b32 v1, v17", 2),
+    ("gfx950", "v_mov_b32 v17, 0", "v_readlane_b32 s8, v17, 3", 1),
+    ("gfx950", "v_exp_f32 v17, v2", USE, 1),
+    ("gfx950", "v_mov_b32_sdwa v17, v2 dst_sel:WORD_1", USE, 1),
+    ("gfx950", "v_readfirstlane_b32 s4, v10", "global_load_dword v1, v8, s[4:5]", 5),
+    ("gfx950", READ_FIRST, "v_add_u32 v1, s4, v0", 2),
+    ("gfx950", READ_FIRST, "v_readlane_b32 s8, v0, s4", 4),
+    ("gfx950", "v_cmp_eq_u32 vcc, v0, v0", "v_div_fmas_f32 v1, v2, v3, v4", 4),
+    ("gfx950", "v_cmpx_eq_u32 vcc, v0, v0", "v_mov_b32_dpp v1, v17 row_shr:1", 5),
+    ("gfx950", "v_cmpx_eq_u32 vcc, v0, v0", READ_FIRST, 4),
+    ("gfx950", "v_cmpx_eq_u32 vcc, v0, v0", MFMA_8, 4),
+    ("gfx950", "s_mov_b32 m0, 0", "global_load_lds_dword v8, s[0:1]", 1),
+    ("gfx950", "global_store_dwordx4 v8, v[16:19], s[0:1]", "v_mov_b32 v18, 0", 2),
+    ("gfx1250", WMMA, USE, 4),
+    ("gfx1250", WMMA, "v_dual_mov_b32 v48, 0 :: v_dual_mov_b32 v1, 0", 4),
+    ("gfx1250", WMMA, "v_exp_f32 v1, v16", 4),
+    ("gfx1250", WMMA, WMMA.replace("v[16:23], v[48:55]", "v[64:71], v[16:23]"), 5),
+    ("gfx1250", WMMA_FP8, USE, 1),
+    ("gfx1250", "v_exp_f32 v17, v2", USE, 1),
+    ("gfx1250", "v_exp_f32 v17, v2", "v_mov_b32 v2, 0", 1),
+]
+
+
+def findings(body, target="gfx950"):
+    setup = f"v_mov_b32 v10, s0; {SETUP}"
+    return launch(f"{setup}; {body}", target, lds=1024).findings
+
+
+@pytest.mark.wide(share=0.34)
+@pytest.mark.parametrize(("target", "first", "second", "needed"), RULES)
+def test_rule(target, first, second, needed):
+    nop = "v_nop;" if target == "gfx1250" else "s_nop 0;"
+    (short,) = findings(f"{first}; {nop * (needed - 1)} {second}", target).itertuples()
+    assert short.kind == "wait_states"
+    assert short.first_text.startswith(first.split()[0])
+    assert short.second_text.startswith(second.split()[0])
+    assert findings(f"{first}; {nop * needed} {second}", target).empty
+
+
+@pytest.mark.parametrize(
+    "second", [USE, "v_mfma_f32_16x16x16_f16 v[60:63], v[16:17], v[4:5], 0"], ids=["VALU", "MFMA"]
+)
+def test_the_advice_is_just_enough(second):
+    (found,) = findings(f"{MIXED}; s_nop 1; {second}").itertuples()
+    assert (found.first_line, found.second_line) == (FIRST_LINE + 6, FIRST_LINE + 8)
+    advised = re.findall(r"`(s_nop \d+)`", found.advice)
+    assert advised == ["s_nop 15", "s_nop 1"]
+    assert findings(f"{MIXED}; s_nop 1; {';'.join(advised)}; {second}").empty
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(f"{MFMA_8}; {MFMA_8.replace('32:47', '16:31')}", id="accumulation"),
+        pytest.param(f"{MFMA_4}; {MFMA_8.replace('16:31', '48:63')}; s_nop 3; {USE}", id="stall"),
+        pytest.param("v_dot2_f32_f16 v1, v2, v3, v1; v_dot2_f32_f16 v1, v4, v5, v1", id="dots"),
+        pytest.param("v_exp_f32 v1, v2; v_rcp_f32 v3, v1", id="trans to trans"),
+        pytest.param("v_cmp_eq_u32 vcc, v0, v0; v_cndmask_b32 v1, v2, v3, vcc", id="a mask"),
+        pytest.param(f"{READ_FIRST}; s_and_b32 s4, s4, 1; v_add_u32 v1, s4, v0", id="via SALU"),
+        pytest.param("v_mov_b32 v2, 0; v_add_f32_dpp v1, v3, v2 row_shr:1", id="unshuffled"),
+        pytest.param(f"{MFMA_8}; s_cbranch_execnz over; {USE}; over:", id="never run"),
+    ],
+)
+def test_legal_code_is_silent(body):
+    assert findings(body).empty
+
+
+def test_a_hazard_around_a_loop():
+    loop = f"s_mov_b32 s8, 0; top:; {USE}; s_add_u32 s8, s8, 1; s_cmp_lt_u32 s8, 3; {MFMA_4}"
+    (found,) = findings(f"{loop}; s_cbranch_scc1 top").itertuples()
+    assert found.first_pc > found.second_pc
+    assert "v17 1 wait states after" in found.advice
+
+
+def test_scalar_instructions_do_not_pad_on_gfx1250():
+    assert len(findings(f"{WMMA}; s_nop 15; {USE}", "gfx1250")) == 1
+
+
+EXPONENTIALS = """
+extern "C" __global__ void k(float* x) {
+  float a[32], b[32];
+  for (int i = 0; i < 32; ++i)
+    a[i] = x[i * 32 + threadIdx.x], b[i] = x[1024 + i * 32 + threadIdx.x];
+  _Pragma("unroll 1") for (int turn = 0; turn < x[2048]; ++turn)
+    for (int i = 0; i < 32; ++i) {
+      const float e = __builtin_amdgcn_exp2f(a[i]);
+      a[i] = b[i] * 0.25f + b[(i + 1) % 32] * 0.125f;
+      b[i] = e * 0.5f;
+    }
+  INLINE;
+  for (int i = 0; i < 32; ++i) x[i * 32 + threadIdx.x] = a[i] + b[i];
+}"""
+
+
+def test_padding_mends_a_compilers_code_and_leaves_inline_assembly():
+    def hazards(kernel):
+        data = np.ones(2049, np.float32)
+        return kernel.launch(1, 32, [data]).findings, data
+
+    inline = r'asm volatile("v_exp_f32 %0, %0\n v_add_f32 %0, %0, %0" : "+v"(a[0]))'
+    kernel = wb.compile(EXPONENTIALS, "gfx1250", defines={"INLINE": inline})
+    found, result = hazards(kernel)
+    assert found.second_text.str.startswith("v_add_f32").tolist() == [True]
+
+    # Whatever this compiler overlooks, take its padding out and make the trans ops' users adjacent.
+    stripped = re.sub(r"\n\tv_nop\b.*", "", kernel.assembly)
+    stripped = re.sub(r"\n\tv_exp_f32_e32 (v\d+).*", r"\g<0>\n\tv_mov_b32_e32 \1, \1", stripped)
+    assert len(hazards(wb.compile(stripped))[0]) > 32
+    mended = padded(build(Source(stripped)))
+    again, same = hazards(wb.load(mended.code))
+    assert len(again) == 1
+    assert "v_nop added" in mended.log
+    np.testing.assert_array_equal(same, result)

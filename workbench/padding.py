@@ -1,0 +1,69 @@
+"""Adds the `v_nop`s that a compiler has left out of its own gfx1250 code.
+
+LLVM 22 overlooks dual-issue and transcendental instructions when it pads hazards
+(llvm/llvm-project pull requests 183573 and 186269). Inline assembly stays as its author wrote it.
+"""
+
+from collections import defaultdict
+
+from workbench.emulator.program import Program, program_of
+from workbench.emulator.syntax import mnemonic_of
+from workbench.errors import WorkbenchError
+from workbench.probes.wait_states import hazards_in
+from workbench.toolchain.code_object import CodeObject
+from workbench.toolchain.compiler import build
+from workbench.toolchain.stages import Build, Source
+
+
+def padded(built: Build) -> Build:
+    code = CodeObject(built.code)
+    try:
+        programs = [program_of(code, kernel) for kernel in code.kernels.values()]
+    except WorkbenchError:  # With no disassembler, the build is still of use on a GPU.
+        return built
+    lines = built.assembly.split("\n")
+    line_of = _compiled_lines(programs, lines)
+    nops = {line: count for one in programs for line, count in _nops(one, line_of).items()}
+    if not nops:
+        return built
+    assembly = "\n".join(
+        "\tv_nop\n" * nops.get(number, 0) + text for number, text in enumerate(lines)
+    )
+    note = f"note: {sum(nops.values())} v_nop added for hazards that this compiler left unpadded\n"
+    return Build(build(Source(assembly)).code, assembly, built.log + note)
+
+
+def _compiled_lines(programs: list[Program], lines: list[str]) -> dict[int, int]:
+    """The line of each pc, outside inline assembly, by counting each mnemonic's occurrences."""
+    written = defaultdict(list)
+    is_inline = False
+    for number, line in enumerate(lines):
+        is_inline = ";;#ASMSTART" in line or (is_inline and ";;#ASMEND" not in line)
+        written[mnemonic_of(" ".join(line.split()))].append(None if is_inline else number)
+    found = defaultdict(list)
+    for pc, _, text in sorted({one for program in programs for one in program.instructions}):
+        found[mnemonic_of(text)].append(pc)
+    return {
+        pc: number
+        for mnemonic, pcs in found.items()
+        if len(pcs) == len(written[mnemonic])
+        for pc, number in zip(pcs, written[mnemonic], strict=True)
+        if number is not None
+    }
+
+
+def _nops(program: Program, line_of: dict[int, int]) -> dict[int, int]:
+    """How many to put before each line."""
+    before: dict[int, int] = defaultdict(int)
+    lines = [line_of.get(instruction.pc) for instruction in program.instructions]
+    hazards = hazards_in(program, [True] * len(lines))
+    for hazard in sorted(hazards, key=lambda hazard: hazard.second):
+        if lines[hazard.first] is None or lines[hazard.second] is None:
+            continue
+        between = range(hazard.first + 1, hazard.second)
+        is_straight = hazard.first < hazard.second and all(
+            program.targets[index] is None for index in between
+        )
+        added = sum(before[index] for index in between) if is_straight else 0
+        before[hazard.second] = max(before[hazard.second], hazard.missing() - added)
+    return {line: before[index] for index, line in enumerate(lines) if line and before[index]}
