@@ -17,7 +17,7 @@ from workbench.errors import NotCollected, WorkbenchError
 from workbench.model.devices import device_for
 from workbench.model.timing import model_launch
 from workbench.model.workload import Workload
-from workbench.probes import accesses, comparison, counts, lifetimes, snapshots
+from workbench.probes import accesses, comparison, counts, lifetimes, nans, snapshots
 from workbench.probes.cycles import Profile
 from workbench.probes.findings import findings_table
 from workbench.probes.places import Place, Workgroup, workgroup_index
@@ -98,6 +98,13 @@ class Launch:
     def coverage(self) -> "pd.Series[int]":
         """How many of the workgroups and instructions the launch ran."""
         return counts.coverage(self.recording)
+
+    def first_nan(self, workgroup: Workgroup | None = None) -> pd.DataFrame:
+        """The instructions that made the NaNs that a workgroup stored, earliest first.
+
+        The default is the first workgroup that stored any; with none, the table is empty.
+        """
+        return nans.first_nan(self.recording, workgroup)
 
     def barriers(self, workgroup: Workgroup = 0) -> pd.DataFrame:
         """The barriers that a workgroup passes, numbered as `lds("barrier")` takes them."""

@@ -98,7 +98,8 @@ class Recording:
     def stored_nans(self, workgroup: int) -> list[dict[str, Any]]:
         """Findings that pair the instruction that made a NaN with one that stored it.
 
-        For an arithmetic instruction, `low` is the step at which it first did.
+        The step of an arithmetic one is 64 times its true step, plus the lane. Any other read
+        unwritten LDS.
         """
         findings = self._verified_replay(workgroup, nans=True)["findings"]
         return [finding for finding in findings if finding["hazard"] == "uninitialized"]

@@ -57,19 +57,22 @@ void Origins::follow_nans(const Wave& wave) {
                                                          : 2;
     const int first = result.shift / 8;
     const int end = width == 2 && !result.packed ? first + 2 : 4 * result.dwords;
-    const Tag made = unwritten_tag(last->index, wave.id, (wave.steps - 1) & 0x7fffffff);
-    for_each_lane(wave.exec(), [&](int lane) {
-      for (int start = first; start < end; start += width) {
-        const Row* rows = &wave.vgpr[result.index + start / 4];
-        const bool nan =
-            is_nan(last->result, (rows[0][lane] | u64{rows[1][lane]} << 32) >> start % 4 * 8);
-        if (nan) start_following();
-        if (!any_unwritten_) continue;
-        const Tag tag = nan ? mixed(registers[wave.id].get(result, lane, start), made) : kComputed;
-        for (int byte = start; byte < start + width; ++byte)
-          registers[wave.id].set(result, lane, byte, tag);
-      }
-    });
+    for_each_lane(
+        last->definition->flow == Flow::matrix ? wave.all_lanes() : wave.exec(), [&](int lane) {
+          const u64 moment = std::min<u64>((wave.steps - 1) * kLanes + lane, 0x7fffffff);
+          const Tag made = unwritten_tag(last->index, wave.id, moment);
+          for (int start = first; start < end; start += width) {
+            const Row* rows = &wave.vgpr[result.index + start / 4];
+            const bool nan =
+                is_nan(last->result, (rows[0][lane] | u64{rows[1][lane]} << 32) >> start % 4 * 8);
+            if (nan) start_following();
+            if (!any_unwritten_) continue;
+            const Tag tag =
+                nan ? mixed(registers[wave.id].get(result, lane, start), made) : kComputed;
+            for (int byte = start; byte < start + width; ++byte)
+              registers[wave.id].set(result, lane, byte, tag);
+          }
+        });
   }
 }
 
@@ -89,7 +92,9 @@ Tag Origins::lds_tag(const Wave& wave, const Transfer& transfer, u64 address) co
 }
 
 void Origins::report(const Wave& wave, const Transfer& store, Tag tag) {
-  const Party reader{u32(tag & 0xffffff), int(tag >> 24 & 0xff)};
+  Party reader{u32(tag & 0xffffff), int(tag >> 24 & 0xff)};
+  const bool made_nan = wave.group->program->instructions[reader.instruction].result;
+  if (made_nan) reader.step = tag >> 32 & 0x7fffffff;
   log_.add({Hazard::uninitialized, reader, {store.instruction->index, wave.id, i64(wave.steps)}})
       .cover(tag >> 32 & 0x7fffffff, 1);
 }
