@@ -1,6 +1,7 @@
 // qr_async_trload: Q, K and V go from memory straight into LDS, swizzled by XOR. Q is then kept
 // in registers, and V is transposed by the read. The policy adds the LDS plan: kBuffers, kQOffset,
-// kKOffset, kVOffset, kLdsBytes, and the swizzle periods of K's writer and reader.
+// kKOffset, kVOffset, kLdsBytes, the swizzle periods of K's writer and reader, and whether one
+// buffer's K and V each load while the other is read (kPrefetchK, kPrefetchV).
 #pragma once
 
 #include "probe.hpp"
@@ -56,14 +57,19 @@ struct TrloadPipeline {
       await(k_copy);  // The last V has also been read.
       WB_PROBE("k_ready");
       Scores scores;
-      KOperands(k_lds).multiply(scores, q, 0,
-                                [&](int i) { v_copy.issue_share(i, kHalf, v_lds, v); });
+      KOperands(k_lds).multiply(scores, q, 0, [&](int i) {
+        if constexpr (Policy::kPrefetchV) v_copy.issue_share(i, kHalf, v_lds, v);
+      });
       follow_scores(softmax, scores, tile);
+      if constexpr (!Policy::kPrefetchV) arch::sync(), v_copy.issue(v_lds, v);
 
       await(v_copy);  // K has also been read.
       WB_PROBE("v_ready");
-      add_values(softmax, scores, VOperands(v_lds),
-                 [&](int i) { k_copy.issue_share(i, VOperands::kCount / 2, k_lds, next_k); });
+      add_values(softmax, scores, VOperands(v_lds), [&](int i) {
+        if constexpr (Policy::kPrefetchK)
+          k_copy.issue_share(i, VOperands::kCount / 2, k_lds, next_k);
+      });
+      if constexpr (!Policy::kPrefetchK) arch::sync(), k_copy.issue(k_lds, next_k);
     }
     WB_PROBE("done");
     block.store(output, softmax);

@@ -8,11 +8,11 @@ from functools import cache
 from typing import NamedTuple
 
 import pytest
-from mutants import mutants_of
 
 import workbench as wb
 from workbench.fmha.dispatcher import PIPELINE_TABLE
 from workbench.fmha.runs import launch_variant
+from workbench.studies.mutants import mutants_of
 from workbench.targets import find_target
 
 SCHEDULES = ("early", "late", 1, 2, 3, 4)

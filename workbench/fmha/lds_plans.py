@@ -25,6 +25,9 @@ class LdsPlan:
     lds_bytes: int
     k_write_period: int  # Of the XOR swizzle, in 16-byte pieces.
     k_read_period: int
+    # The d=256 study turns these off in turn, to take the race of `overlapping` apart.
+    prefetch_k: bool = True
+    prefetch_v: bool = True
 
 
 def one_buffer(tile: Tile, name: str) -> LdsPlan:
