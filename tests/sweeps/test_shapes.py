@@ -26,6 +26,11 @@ FORMS = {
         b"\tdtype\tbatch\tHeads\tseq_len\tmask\tp_drop\tlse\n"
         b"0\tbfloat16\t1\t4\t1,024\tt:70,0\t.25\tyes\n1\ttorch.float16\t2\t8\t64.0\tnone\n"
     ),
+    "numpy's savetxt": (
+        b"prec b h s mask p_drop lse\nbf16 1.000e+00 4e0 1.024000e+03 t:70,0 2.5e-01 1\n"
+        b"fp16 2 8 6.40E+01 0 0 0\n"
+    ),
+    "side by side": f"$EXE {FIRST} & $EXE -s=64 &  # not this; -s=3\nwait\n".encode(),
     "markdown": (
         b"| prec | b | h | s | mask | p_drop | lse |\n|---|--:|---|---|---|---|---|\n"
         b"| bf16 | 1 | 4 | 1024 | t:70,0 | 0.25 | 1 |\n| fp16 | 2 | 8 | 64 | 0 | 0 | 0 |\n"
@@ -60,6 +65,12 @@ def test_forms(form, tmp_path):
         ("b,s,s_k,causal\n1,8,64,true\n", "use a mask column"),
         ("-s=64\n-s=$LENGTH\n", "line 2"),
         ("-s=64\nb 1 s 64\n", "line 2"),
+        ("b,h,s\n1,2,64\n#REF!,2,64\n", "line 3: b='#ref!'"),
+        ("b,h,s\n1,2,1.31E+05\n", "may have been rounded"),
+        ('ARGS="-b=1 -h=2"\n$EXE $ARGS -s=64\n', "line 1.*variables are not expanded"),
+        ('export ARGS="-b=1"\n$EXE $ARGS -s=64\n', "line 2.*variables are not expanded"),
+        ("./tile_example_fmha_fwd ${ARGS} -s=64\n", "variables are not expanded"),
+        ("$EXE $ARGS\n$EXE -s=64\n", "line 1.*variables are not expanded"),
         ("b,h,s\n", "holds no problem"),
         ("PK\x03\x04", "save it as CSV"),
     ],
@@ -74,6 +85,12 @@ def test_an_unrelated_column_is_ignored_aloud(tmp_path):
     (tmp_path / "shapes.csv").write_text("b,s,causal,owner\n1,64,TRUE,us\n")
     with pytest.warns(UserWarning, match="'owner'"):
         assert as_problems(tmp_path / "shapes.csv") == [Problem(b=1, s=64, mask="t")]
+
+
+def test_a_row_named_like_a_comment_is_skipped_aloud(tmp_path):
+    (tmp_path / "shapes.csv").write_text('name,b,s\nlong,1,"131,072"\n#2,1,64\n')
+    with pytest.warns(UserWarning, match="comments: lines 3"):
+        assert as_problems(tmp_path / "shapes.csv") == [Problem(b=1, s=131072)]
 
 
 def test_python_values():

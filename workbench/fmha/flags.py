@@ -14,6 +14,7 @@ import numpy as np
 from workbench.errors import WorkbenchError
 
 _FLAG = re.compile(r"--?([A-Za-z_]\w*)=(.*)", re.DOTALL)
+_VARIABLE = re.compile(r"\$\S|%\w+%")
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
 _BOOLEANS = {"0": False, "1": True, "false": False, "true": True}
 
@@ -30,6 +31,7 @@ def split_flags(command: str | Iterable[str]) -> dict[str, str]:
     else:
         raise WorkbenchError(f"flags are text such as '-b=1 -s=512', not {command!r}")
     flags: dict[str, str] = {}
+    has_program = False
     # A whole line in quotes arrives as one word.
     for word in (part for whole in words for part in re.split(r"\s+(?=-\w+=)", whole.strip())):
         plain = word.translate(_DASHES)
@@ -37,6 +39,10 @@ def split_flags(command: str | Iterable[str]) -> dict[str, str]:
             flags[match[1].lower()] = match[2]
         elif flags or plain.startswith("-") or re.match(r"[a-z_]+=", plain):
             raise WorkbenchError(f"cannot read {word!r}: flags are written -name=value")
+        elif re.match(r"\w+=-\w+=", plain) or (has_program and _VARIABLE.match(plain)):
+            raise WorkbenchError(f"cannot read {word!r}: shell variables are not expanded")
+        else:
+            has_program |= "=" not in plain and ("fmha" in plain or bool(_VARIABLE.match(plain)))
     if words and not flags and "fmha" not in words[-1]:
         raise WorkbenchError(f"no flag in {' '.join(words)!r}: flags are written -name=value")
     return flags

@@ -48,8 +48,11 @@ _REALS = ("scale_s", "logits_soft_cap", "p_drop")
 _SPELLINGS = {"yes": "1", "true": "1", "no": "0", "false": "0", "none": "0"}
 _PRECISIONS = {"float16": "fp16", "half": "fp16", "bfloat16": "bf16", "float32": "fp32"}
 _FLAG = re.compile(r"""(?:^|[\s"'])[-\u2010-\u2014\u2212]{1,2}[A-Za-z_]\w*=""")
-_SHELL = re.compile(r"(?:set|cd|export|echo|source|exit|sleep)\b|[A-Z_][A-Z0-9_]+=\S*$|```")
-_AFTER_COMMAND = re.compile(r"\s#.*|\s(?:\d?>|&|\|).*|[;,\s]+$")
+_SHELL = re.compile(r"(?:set|cd|export|echo|source|exit|sleep|wait)\b|[A-Z_][A-Z0-9_]+=\S*$|```")
+_AFTER_COMMAND = re.compile(r"\s(?:\d?>|&|\|).*|[;,\s]+$")
+_BETWEEN_COMMANDS = re.compile(r";\s|&&|\s&\s")
+# Not a comment, though it looks like one: #DIV/0!, #N/A, or the #### of too narrow a column.
+_SPREADSHEET_ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|N/A\b|###+[,;\t])")
 
 
 def as_problems(problems: Problems) -> list[Problem]:
@@ -109,19 +112,19 @@ def _from_commands(text: str, place: str) -> Iterator[Problem]:
         command += " " + line.removesuffix("\\")
         if line.endswith("\\"):
             continue
-        whole, command = command.strip(), ""
-        is_title = not started and not _FLAG.search(whole) and not re.match(r"-\w|\w+=", whole)
+        whole, command = re.sub(r"\s#.*", "", command).strip(), ""
+        is_title = not (started or _FLAG.search(whole) or re.match(r"-\w|\w+=|\$\S", whole))
         if is_title or not whole.strip(",;-= ") or (_SHELL.match(whole) and not _is_chained(whole)):
             continue
         started = True
         with _located(place, number):
-            for part in re.split(r";\s|&&", whole):
+            for part in _BETWEEN_COMMANDS.split(whole):
                 if _FLAG.search(part) or part == whole:
                     yield Problem.from_flags(_AFTER_COMMAND.sub("", part))
 
 
 def _is_chained(line: str) -> bool:
-    return any(_FLAG.search(part) for part in re.split(r";\s|&&", line)[1:])
+    return any(_FLAG.search(part) for part in _BETWEEN_COMMANDS.split(line)[1:])
 
 
 def _heading(cell: str) -> str:
@@ -140,9 +143,21 @@ def _find_table(text: str) -> tuple[list[str], list[tuple[int, list[str]]]] | No
         # A title may hold a heading or two by chance; the headings hold little else.
         enough = _recognised(cells) > len(filled) / 2 or (mark != " " and _recognised(cells) > 2)
         if enough and not (mark == " " and line.lstrip().startswith("#")):
-            below = enumerate(lines[number:], number + 1)
-            return cells, list(_rows([(n, row) for n, row in below], mark))
+            below = list(enumerate(lines[number:], number + 1))
+            if _heading(cells[0]) not in _HEADINGS:
+                _warn_of_numbered_rows(below)
+            return cells, list(_rows(below, mark))
     return None
+
+
+def _warn_of_numbered_rows(lines: Sequence[tuple[int, str]]) -> None:
+    """Under a column of names, "#2" may be a name or a row that was commented out."""
+    if numbers := [str(number) for number, line in lines if re.match(r"#\d", line)]:
+        warnings.warn(f"skipped as comments: lines {', '.join(numbers)}", stacklevel=1)
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#") and not _SPREADSHEET_ERROR.match(line.lstrip())
 
 
 def _recognised(cells: Sequence[str]) -> int:
@@ -156,7 +171,7 @@ def _cells(line: str, mark: str) -> list[str]:
 def _rows(
     lines: Sequence[tuple[int, str]], mark: str, comments: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
-    kept = [(n, line) for n, line in lines if not (comments and line.lstrip().startswith("#"))]
+    kept = [(n, line) for n, line in lines if not (comments and _is_comment(line))]
     text = "".join(f"{line.strip() if mark == ' ' else line}\n" for _, line in kept)
     reader = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
     try:
@@ -240,8 +255,15 @@ def _value(name: str, cell: str, group: bool) -> str:
         if re.search(r",0\d", cell):
             raise WorkbenchError(f"{name}={cell!r} is a list here; drop its thousands separators")
         return cell.removesuffix(".0")
-    if re.fullmatch(r"[1-9]\d?,\d{3}|[1-9]\d{0,2}([ ']\d{3})+", cell):
+    # 128,256 may be two lengths, which 1,024 and 131,072 are not.
+    if re.fullmatch(r"[1-9]\d?(,\d{3})+|[1-9]\d\d,0\d\d|[1-9]\d{0,2}([ ']\d{3})+", cell):
         return re.sub(r"\D", "", cell)
+    if match := re.fullmatch(r"(\d)\.?(\d*)e\+?(\d{1,2})", cell):
+        first, decimals, exponent = match[1], match[2], int(match[3])
+        if len(decimals) < exponent:
+            raise WorkbenchError(f"{name}={cell!r} may have been rounded; write all its digits")
+        if not decimals[exponent:].strip("0"):
+            return first + decimals[:exponent]
     if re.fullmatch(r"-?\d+[.,]00?", cell):
         return re.split("[.,]", cell)[0]
     if name in _LISTS and "," in cell:

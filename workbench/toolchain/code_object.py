@@ -168,9 +168,13 @@ class CodeObject:
         """The innermost frame at `pc` that lies in a pipeline or in the user's own files."""
         return self._line_table.find(pc)
 
+    def source_file(self, file: str) -> list[str]:
+        """Its lines as they were compiled; none unless the code object embeds its sources."""
+        text = self._line_table.embedded_sources.get(file)
+        return text.removesuffix("\n").split("\n") if text else []
+
     def source_text(self, place: SourceLine) -> str | None:
-        """That line as it was compiled, where the code object embeds its sources."""
-        lines = self._line_table.embedded_sources.get(place.file, "").split("\n")
+        lines = self.source_file(place.file)
         return (lines[place.line - 1].strip() or None) if 0 < place.line <= len(lines) else None
 
     @cached_property
