@@ -138,8 +138,11 @@ class Kernel:
         grid, block = as_extent("grid", grid), as_extent("block", block)
         size = self.info.lds_bytes + whole_number("lds", lds, 0)
         log = DumpLog(at, workgroup, iteration, grid, block, min(size, self.code.target.lds_bytes))
-        self.launch(grid, block, log.after(args), lds, backend=backend, check=False, timing=False)
-        return log.table(self.code.target)
+        args = log.after(args)
+        launch = self.launch(grid, block, args, lds, backend=backend, check=False, timing=False)
+        table = log.table(self.code.target)
+        table.attrs["origin"] = "emulated" if launch.execution.recording else "measured"
+        return table
 
 
 def compile(

@@ -139,8 +139,11 @@ class Launch:
         """The matrix `tensor[index]` as an LDS table, to give to `wb.agreement`.
 
         `layout(row, column)` gives an element's bytes from `address`; the default is dense rows.
+        After a launch on a GPU, the tensor is taken as the launch left it.
         """
-        return comparison.expected_tile(self.recording, tensor, index, address, layout)
+        recording = self.execution.recording
+        pointers = recording.initial.pointers if recording else self.request.arguments.buffers
+        return comparison.expected_tile(pointers, tensor, index, address, layout)
 
     def lds_map(self, workgroup: Workgroup = 0) -> pd.DataFrame:
         """Each stretch of LDS that is filled, with the barriers between which it lives."""

@@ -13,10 +13,12 @@ from workbench.fmha.dispatcher import dispatch, explain
 from workbench.fmha.inputs import make_tensors
 from workbench.fmha.runs import run_variant
 from workbench.fmha.tiles import HEAD_SIZES
+from workbench.fmha.unified.pipeline import TIERS
 
 pytestmark = needs_gpu
 
 BASE = "-prec=bf16 -b=2 -h=2 -d=128 -s=150 -s_k=200 -lse=1 -warmup=0 -repeat=1 "
+PAGED = "-b=3 -mode=1 -h=6 -h_k=2 -s=1,90,7 -s_k=300,90,130 -mask=b -page_block_size=32"
 
 
 def serves(pipeline, flags):
@@ -74,6 +76,21 @@ def test_the_last_section_of_heads_may_be_short():
 )
 def test_knob_of_the_tuned_pipeline(knobs):
     assert_valid(wb.run(BASE + "-h=40 -s=300 -s_k=900 -mask=b", "sm_90", "tma_wgmma", **knobs))
+
+
+@pytest.mark.parametrize("prec", ["fp16", "bf16", "fp8 -qscale=pt", "fp8bf16 -qscale=pt"])
+@pytest.mark.parametrize(("d", "m0"), [(d, m0) for d, sizes in TIERS.items() for m0 in sizes])
+def test_unified_tier(d, m0, prec):
+    flags = f"{BASE} {PAGED} -prec={prec} -d={d}"
+    assert_valid(wb.run(flags, "sm_90", "unified", m0=m0))
+    if "fp8" in prec:
+        choices = {how: {"m0": m0, "relayout": how} for how in ("bpermute", "lds", "none")}
+        table = wb.time_ab(flags, choices)
+        assert table["valid"].tolist() == table["same_bits"].tolist() == [True, True, False]
+
+
+def test_split_keys():
+    assert_valid(wb.run(f"{BASE} {PAGED} -num_splits=3", "sm_90", "unified"))
 
 
 @pytest.mark.wide(share=0.05)

@@ -92,6 +92,21 @@ def test_a_stamped_pipeline_is_still_right(pipeline, probe):
     assert probe in set(run.launch.stamps["probe"])
 
 
+def test_a_dump_holds_the_tile_of_the_chosen_iteration():
+    run = wb.run("-b=1 -h=1 -s=64 -s_k=200", "sm_90", "qr_async_trload", buffers=1)
+    dump = run.dump_lds("k_ready", iteration=1)
+    assert dump.attrs["origin"] == "measured"
+
+    def share(keys):
+        wanted = run.launch.expected_lds(
+            "k", (0, 0, keys), layout=lambda row, col: 2 * (128 * row + (col ^ row % 8 * 8))
+        )
+        return wb.agreement(dump, wanted)["same_byte"].mean()
+
+    assert share(slice(64, 128)) == 1
+    assert share(slice(0, 64)) < 0.2
+
+
 def test_time_ab_validates_and_gives_the_spread():
     choices = {"box": {}, "async": {"copy": "async"}, "qr": {"pipeline": "qr"}}
     table = wb.time_ab("-b=1 -h=2 -s=500 -repeat=7", choices).set_index("label")

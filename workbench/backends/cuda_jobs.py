@@ -17,9 +17,9 @@ from workbench.errors import KernelFault
 
 Bytes = NDArray[np.uint8]
 DEFAULT_STREAM = 0
-# Writing this many times the size of L2 empties it. It also takes long enough for the host to
-# queue the launch behind it, so that no host time falls between a launch's events.
-L2_SIZES_WRITTEN = 8
+# One fill of a buffer larger than L2 empties it. Several take long enough (0.4 ms) for the host to
+# queue the launch behind them, so that no host time falls between a launch's events.
+L2_SIZES_FILLED, FILLS = 4, 6
 
 
 class Memory(NamedTuple):
@@ -111,7 +111,7 @@ class Stopwatch:
 
     def __init__(self, ordinal: int, limit: float, resources: contextlib.ExitStack) -> None:
         self._limit, self._resources = limit, resources
-        self._words = L2_SIZES_WRITTEN * attribute(ordinal, "L2_CACHE_SIZE") // 4
+        self._words = L2_SIZES_FILLED * attribute(ordinal, "L2_CACHE_SIZE") // 4
         self._filler = _allocate(4 * self._words, resources)
 
     def interleave(self, starts: Sequence[Callable[[], object]], rounds: int) -> list[list[float]]:
@@ -120,7 +120,8 @@ class Stopwatch:
         for first in range(rounds):
             for index in np.roll(range(len(starts)), -first):
                 begin, end = self._event(), self._event()
-                call("cuMemsetD32Async", self._filler, 0, self._words, DEFAULT_STREAM)
+                for _ in range(FILLS):
+                    call("cuMemsetD32Async", self._filler, 0, self._words, DEFAULT_STREAM)
                 call("cuEventRecord", begin, DEFAULT_STREAM)
                 starts[index]()
                 call("cuEventRecord", end, DEFAULT_STREAM)

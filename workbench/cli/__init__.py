@@ -21,6 +21,7 @@ COMMANDS = {
     "compare": "list the regressions between two saved sweeps",
     "baselines": "model our pipelines beside Triton's attention and AMD's assembly kernel",
     "study": "run a study and check that each step shows what it says",
+    "record": "run the benchmark and the studies' experiments on an NVIDIA Hopper GPU",
     "lab": "copy the notebooks out and open them in JupyterLab",
     "bench": "measure the speed and memory of the workbench itself",
     "inspect": "report on the kernels in a file, with no launch",

@@ -63,6 +63,8 @@ def request_for(problem: Problem, variant: Variant, tensors: Tensors) -> Request
     grid, block, args, lds = variant.bind(problem, tensors)
     if 0 in grid:
         raise Unsupported("this problem has no query row, so there is nothing to time")
+    if problem.num_splits != 1 and variant.pipeline == "unified":
+        raise Unsupported("split KV takes two launches; time it with wb.run")
     arguments = pack_arguments(kernel.info, args, grid, block, lds)
     repeats: dict[str, Any] = {"warmup": problem.warmup, "repeat": problem.repeat}
     request = Request(kernel.code, kernel.info, grid, block, lds, arguments, **repeats)

@@ -1,6 +1,6 @@
 """Byte agreement between two LDS tables, and the table of a tile as it should lie in LDS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from workbench.emulator.address_space import Region
-from workbench.emulator.recording import Recording
 from workbench.errors import WorkbenchError
 from workbench.probes.origins import UNWRITTEN, display_name, element_labels
 
@@ -88,11 +87,13 @@ def _mismatches(
 
 
 def expected_tile(
-    recording: Recording, tensor: str, index: Any, address: int, layout: Layout | None
+    pointers: Iterable[tuple[str, NDArray[Any], int]],
+    tensor: str,
+    index: Any,
+    address: int,
+    layout: Layout | None,
 ) -> pd.DataFrame:
-    regions = {
-        display_name(name): Region(name, array) for name, array, _ in recording.initial.pointers
-    }
+    regions = {display_name(name): Region(name, array) for name, array, _ in pointers}
     if (region := regions.get(display_name(tensor))) is None:
         raise WorkbenchError(f"the launch has no tensor {tensor!r}; it has {', '.join(regions)}")
     array = region.array

@@ -12,6 +12,7 @@ import numpy as np
 from workbench.backends.selection import matching_gpu
 from workbench.fmha.runs import is_emulated
 from workbench.kernel import Kernel
+from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import key_of
 from workbench.toolchain.discovery import PACKAGE, find_compiler, shipped_folder
 
@@ -55,7 +56,7 @@ def provenance(kernel: Kernel, source: str, options: Mapping[str, Any]) -> dict[
         place = (platform.node(), visible, matching_gpu(target))
     headers = shipped_folder("kernels")
     facts = {
-        "compiler": find_compiler().version,
+        "compiler": nvrtc.version() if target == "sm_90" else find_compiler().version,
         "source_hash": key_of(source, _digest(headers, headers.rglob("*"))),
         "code_hash": kernel.code.sha256,
     }

@@ -1,0 +1,46 @@
+"""Runs experiments on an NVIDIA Hopper GPU, and saves each as NAME.parquet.
+
+    workbench record attention
+    workbench record all --into data/hopper
+
+`attention` needs PyTorch. With --show, prints the runs that ship with the workbench: that needs
+no GPU.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from workbench.studies.framework import number_text
+from workbench.studies.hopper import benchmark, recordings
+
+_PROVENANCE = ["device", "driver", "compiler", "date"]
+_NOT_PRINTED = [*_PROVENANCE, "origin", "command", "kernel"]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    names = [*recordings.EXPERIMENTS, "all"]
+    parser.add_argument("names", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--into", type=Path, default=Path(), metavar="FOLDER", help="default: .")
+    either.add_argument("--show", action="store_true", help="print the shipped run instead")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    for name in recordings.EXPERIMENTS if "all" in arguments.names else arguments.names:
+        table = recordings.recorded(name) if arguments.show else recordings.measure(name)
+        print(f"{name}: {', '.join(table[_PROVENANCE].iloc[0])}")
+        for part in _digest(name, table):
+            print(part.to_string(index=False, float_format=number_text), end="\n\n", flush=True)
+        if not arguments.show:
+            recordings.save(table, path := arguments.into / f"{name}.parquet")
+            print(f"Wrote {path}\n")
+    return 0
+
+
+def _digest(name: str, table: pd.DataFrame) -> list[pd.DataFrame]:
+    if name == "phases":
+        return [table.groupby(["d", "probe"], sort=False)["cycles"].median().reset_index()]
+    shown = table.drop(columns=_NOT_PRINTED, errors="ignore")
+    return [shown, benchmark.speedups(table).reset_index()] if name == "attention" else [shown]
