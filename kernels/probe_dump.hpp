@@ -131,7 +131,7 @@ WB_DEVICE void visit() {
   log->met[self] =
       log->visits[self + wave_size() < threads ? self + wave_size() : 0] == earlier + 1;
   const auto copy = &(log + 1)->tag;
-  _Pragma("nounroll") for (u32 i = self; i < dwords; i += threads) copy[i] = read_lds(4 * i);
+  _Pragma("unroll 1") for (u32 i = self; i < dwords; i += threads) copy[i] = read_lds(4 * i);
   drain_and_sync();
 }
 
