@@ -115,10 +115,10 @@ class Stopwatch:
         self._filler = _allocate(4 * self._words, resources)
 
     def interleave(self, starts: Sequence[Callable[[], object]], rounds: int) -> list[list[float]]:
-        """Each round begins one further along, so that drift and heat fall on all alike."""
-        runs = []
-        for first in range(rounds):
-            for index in np.roll(range(len(starts)), -first):
+        """Each round is shuffled: the clock that a run gets depends on the power drawn before."""
+        runs, random = [], np.random.default_rng(0)
+        for _ in range(rounds):
+            for index in random.permutation(len(starts)):
                 begin, end = self._event(), self._event()
                 for _ in range(FILLS):
                     call("cuMemsetD32Async", self._filler, 0, self._words, DEFAULT_STREAM)

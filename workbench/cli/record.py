@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from workbench.studies.framework import number_text
 from workbench.studies.hopper import benchmark, recordings
+from workbench.table_text import number_text
 
 _PROVENANCE = ["device", "driver", "compiler", "date"]
 _NOT_PRINTED = [*_PROVENANCE, "origin", "command", "kernel"]
