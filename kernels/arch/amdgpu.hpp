@@ -14,8 +14,10 @@ template <class T, int N>
 using Vector = T __attribute__((ext_vector_type(N)));
 
 #ifdef __gfx942__
+constexpr bool kSpreadsCopies = true;
 constexpr int kBankRowBytes = 128;  // 32 banks of 4 bytes
 #else
+constexpr bool kSpreadsCopies = true;
 constexpr int kBankRowBytes = 256;
 #endif
 // The columns of a row that a transposing read takes in one pass over the banks.

@@ -15,6 +15,7 @@
 // and, where the target copies from memory straight into LDS:
 //
 //   kCopyBytes, copy_to_lds, commit_copies, copy_wait_units, wait_for_copies_and_sync
+//   kSpreadsCopies                          Whether copies are best issued between matrix ops.
 //
 // and, where one instruction copies a whole box:
 //

@@ -186,6 +186,8 @@ WB_DEVICE void lds_write(LdsAddress address, Vector<u32, kDwords> x) {
 
 // Lane l's bytes land at wave_address + l * kCopyBytes. A source size of 0 fills them with zeros.
 constexpr int kCopyBytes = 16;
+// ptxas puts three empty reads before each cp.async that follows an ldmatrix.
+constexpr bool kSpreadsCopies = false;
 WB_DEVICE void copy_to_lds(u32 wave_address, GlobalSpan span, u32 offset) {
   asm volatile(
       "{ .reg .pred outside; setp.ge.u32 outside, %2, %3;"

@@ -25,7 +25,7 @@ struct AsyncCopy {
   WB_DEVICE void issue_share(int step, int steps, u32 lds, Source source, u32 first_col = 0) const {
     if constexpr (Source::kVectorised) {
       WB_UNROLL for (int i = 0; i < kInstructions; ++i) {
-        if (i * steps / kInstructions == step)
+        if (step == (arch::kSpreadsCopies ? i * steps / kInstructions : 0))
           arch::copy_to_lds(lds + chunk_offset(i), source.span(),
                             source.offset(position(i) + Position{0, first_col}));
       }

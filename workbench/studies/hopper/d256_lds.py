@@ -15,7 +15,7 @@ from workbench.fmha.timing import TARGET
 from workbench.probes.comparison import agreement
 
 FLAGS = "-prec=bf16 -b=1 -h=8 -h_k=2 -s=512 -d=256 -mask=t -warmup=0 -repeat=1"
-TILE = {"m0": 128, "n0": 64}  # As on gfx950, so that each plan has the same offsets and size.
+TILE: dict[str, Any] = {"m0": 128, "n0": 64}  # As on gfx950, for the same offsets and sizes.
 _RUNS = 3
 _BANK_ROW_PIECES = 8
 
