@@ -7,6 +7,7 @@ from workbench.studies.framework import Study
 
 # Each study's name and its module in this package, which holds a Study called STUDY.
 STUDIES: dict[str, str] = {
+    "d256-lds": "d256",
     "cycle-model": "cycle_model",
 }
 
