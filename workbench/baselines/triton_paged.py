@@ -104,8 +104,8 @@ def launch_paged(
         *(t.q, t.k, t.v, t.o, t.block_table, queries, p.k_lengths[0], t.block_table.shape[1]),
         *(q_strides[0], q_strides[2], q_strides[1], k_strides[0], k_strides[2], k_strides[1]),
         *(float(p.scale * t.q_descale * t.k_descale * np.log2(np.e)), float(t.v_descale)),
-        **{"GROUP": group, "ROWS": tiling.rows, "KEYS": tiling.keys},
-        **{"PAGE": p.page_block_size, "D": p.d, "waves_per_eu": tiling.waves_per_simd},
+        *(group, tiling.rows, tiling.keys, p.page_block_size, p.d),
+        waves_per_eu=tiling.waves_per_simd,
         num_warps=tiling.warps,
         num_stages=tiling.stages,
     )
