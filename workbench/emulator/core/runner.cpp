@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <utility>
 
 namespace emulator {
 namespace {
@@ -79,7 +80,7 @@ void Runner::start_wave(Wave& wave) {
 
   wave.state = Wave::State::running;
   wave.next = wave.current = dispatch_.entry;
-  wave.steps = wave.signals = wave.barriers_passed = 0;
+  wave.steps = wave.steps_at_barrier = wave.signals = wave.barriers_passed = 0;
   wave.transfers.reset();
   wave.set_mode(dispatch_.mode);
 }
@@ -87,21 +88,34 @@ void Runner::start_wave(Wave& wave) {
 bool Runner::can_run(Wave& wave) {
   if (wave.state == Wave::State::at_barrier && group.barriers_opened > wave.barriers_passed) {
     ++wave.barriers_passed;
+    wave.steps_at_barrier = wave.steps;
     wave.state = Wave::State::running;
     if (group.monitor) group.monitor->barrier_passed(wave);
   }
-  return wave.state == Wave::State::running;
+  return wave.state == Wave::State::running || wave.state == Wave::State::copying;
 }
 
-// Early runs the lowest wave that can run and late the highest, each until it blocks. A wave that
-// has used up its slice gives way to the next, so that waves can wait for each other in a loop.
+// The early schedule. A copy to LDS lands once the other waves have come as far since their last
+// barrier: on hardware it takes hundreds of cycles, and tuned kernels count on that.
+Wave* Runner::furthest_behind() {
+  auto progress = [](const Wave& wave) { return wave.steps - wave.steps_at_barrier; };
+  Wave* chosen = nullptr;
+  for (const auto& wave : group.waves)
+    if (can_run(*wave) && (!chosen || progress(*wave) < progress(*chosen))) chosen = wave.get();
+  if (chosen && std::exchange(chosen->state, Wave::State::running) == Wave::State::copying)
+    for (int queue = 0; queue < kQueues; ++queue)
+      chosen->transfers.land_oldest(*chosen, Queue(queue));
+  return chosen;
+}
+
+// Late runs the highest wave that can run, until it blocks. A wave that has used up its slice
+// gives way to the next, so that waves can wait for each other in a loop.
 Wave* Runner::choose_wave(int after) {
+  if (dispatch_.landing == Landing::early) return furthest_behind();
   const int count = group.waves.size();
   const bool seeded = dispatch_.landing == Landing::seeded;
-  const int direction = dispatch_.landing == Landing::late ? count - 1 : 1;
-  const int first = seeded      ? random() % count
-                    : after < 0 ? (dispatch_.landing == Landing::late ? count - 1 : 0)
-                                : after + direction;
+  const int direction = seeded ? 1 : count - 1;
+  const int first = seeded ? random() % count : std::max(after, 0) + direction;
   for (int tried = 0; tried < count; ++tried)
     if (Wave& wave = *group.waves[(first + tried * direction) % count]; can_run(wave)) return &wave;
   return nullptr;

@@ -59,6 +59,7 @@ class Runner {
  private:
   void start_wave(Wave& wave);
   bool can_run(Wave& wave);
+  Wave* furthest_behind();
   Wave* choose_wave(int after);
   void land_some(bool everything);
   template <bool kWatched>

@@ -38,7 +38,10 @@ void TransferQueues::issue(Wave& wave) {
   if (const int capacity = group.program->capacity[queue]) wait(wave, transfer.queue, capacity - 1);
   transfer.serial = ++issued[queue];
   if (group.monitor) group.monitor->issued(wave, transfer);
-  if (group.landing == Landing::early) return land(wave, transfer);
+  if (group.landing == Landing::early) {
+    if (transfer.space != Transfer::Space::copy) return land(wave, transfer);
+    wave.state = Wave::State::copying;
+  }
   pending_[queue].push_back(std::move(building_));
   // Scalar loads have no limit that a kernel may rely on, but they cannot pile up for ever.
   if (pending_[queue].size() > 64) land_oldest(wave, Queue(queue));

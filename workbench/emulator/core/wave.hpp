@@ -13,7 +13,7 @@ struct Workgroup;
 class Monitor;
 
 struct Wave {
-  enum class State { running, at_barrier, held, ended };
+  enum class State { running, copying, at_barrier, held, ended };
 
   // Both files are padded, so that no operand that passed validation can reach past them.
   Row vgpr[kRegisters + kWidestOperand];
@@ -24,7 +24,7 @@ struct Wave {
   State state = State::ended;
   u32 next = 0;     // index of the next instruction
   u32 current = 0;  // index of the one that is running
-  u64 steps = 0;
+  u64 steps = 0, steps_at_barrier = 0;
   u32 signals = 0, barriers_passed = 0;
   bool flush_f32 = false;
   std::vector<u8> scratch;  // each lane's bytes, end to end
