@@ -5,7 +5,7 @@ The tiers and their selection follow ck_tile's example 42_unified_attention.
 
 from __future__ import annotations
 
-from workbench.errors import Unsupported
+from workbench.errors import Unsupported, WorkbenchError
 from workbench.fmha.knobs import Knobs, KnobValue
 from workbench.fmha.pipelines import Pipeline
 from workbench.fmha.problem import ELEMENT_BYTES, Problem
@@ -17,9 +17,11 @@ from workbench.targets import Target
 
 # For each head size, the packed rows of each tier. The last, prefill, takes any number.
 TIERS = {128: (16, 32, 128, 256), 64: (16, 64, 128, 256)}
+TIER_SIZES = {tier_name(d, m0): (d, m0) for d, sizes in TIERS.items() for m0 in sizes}
 DEFAULT_RELAYOUT = "permlane"  # The study p-relayout finds none faster in any tier.
 _TILE_ELEMENTS = 4096  # Keys of an iteration times the head size.
 _PIECE_BYTES = 16
+_STAGGERED_WAVES = 8  # As in kernels/pipelines/unified.hpp.
 # The C++ types of the inputs and of the output.
 _ELEMENTS = {
     "fp16": ("Half", "Half"),
@@ -57,6 +59,7 @@ class Unified(Pipeline):
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         _check_sizes(problem, tile, forced="m0" in knobs)
+        _check_lds(problem, tile, target)
         relayout = "bpermute" if target.name == "sm_90" else DEFAULT_RELAYOUT
         usual: dict[str, KnobValue] = {
             "relayout": relayout if problem.fp8 else "none",
@@ -86,6 +89,13 @@ class Unified(Pipeline):
         return UnifiedVariant(name, self.name, target.name, tile, resolved, policy, 2)
 
 
+def tier_size(tier: str) -> tuple[int, int]:
+    """Its head size and packed rows."""
+    if tier not in TIER_SIZES:
+        raise WorkbenchError(f"there is no tier {tier!r}; the tiers are {', '.join(TIER_SIZES)}")
+    return TIER_SIZES[tier]
+
+
 def _check_sizes(p: Problem, tile: Tile, forced: bool) -> None:
     if max(p.d, p.d_v) > tile.d:
         raise Unsupported(f"d={p.d}, d_v={p.d_v} is over {tile.d}")
@@ -101,6 +111,15 @@ def _check_sizes(p: Problem, tile: Tile, forced: bool) -> None:
         raise Unsupported(f"{rows.sum():,} rows for each KV head are too many to index")
     if rows.max() > tile.m0 and tile.m0 != TIERS[tile.d][-1] and not forced:
         raise Unsupported(f"a decode tier, for {tile.m0} packed rows a sequence, not {rows.max()}")
+
+
+def _check_lds(problem: Problem, tile: Tile, target: Target) -> None:
+    slots = 3 if tile.waves == _STAGGERED_WAVES else 2
+    needed = slots * 2 * tile.n0 * tile.d * int(ELEMENT_BYTES[problem.prec][0])
+    if needed > target.lds_bytes:
+        raise Unsupported(
+            f"n0={tile.n0} needs {needed} bytes of LDS, and {target.name} has {target.lds_bytes}"
+        )
 
 
 def _check_relayout(problem: Problem, tile: Tile, relayout: str) -> None:
