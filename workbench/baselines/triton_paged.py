@@ -108,6 +108,7 @@ def launch_paged(
         waves_per_eu=tiling.waves_per_simd,
         num_warps=tiling.warps,
         num_stages=tiling.stages,
+        enable_fp_fusion=True,
     )
     blocks = -(-queries * group // tiling.rows)
     launch = kernel.run((p.h_k, blocks, p.b), **options)

@@ -1,0 +1,74 @@
+"""Modelled runs of the unified pipeline and of its Triton baseline, for the studies of both."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.inputs import Tensors, make_tensors
+from workbench.fmha.problem import Problem
+from workbench.fmha.runs import Run, run_variant
+from workbench.fmha.validation import validate
+
+if TYPE_CHECKING:
+    from workbench.launch import Launch
+
+# One workgroup is run and validated. The model traces whichever others it needs.
+_OPTIONS: dict[str, Any] = {"backend": "emulator", "check": False, "sample": 1}
+RESOLUTION = 0.02  # Smaller differences in modelled cycles come and go with the waves' phases.
+NO_TRITON = "Triton is not installed, so its figures are missing."
+
+
+class Cost(NamedTuple):
+    valid: bool
+    cycles: float
+    ms: float
+    barrier_share: float  # Of the waves' cycles.
+
+
+def paged_problem(prec: str, **shape: object) -> Problem:
+    """Causal, in vLLM's layout, on pages of 64 tokens."""
+    scaled = "pt" if prec.startswith("fp8") else "n"
+    layout = {"iperm": 0, "operm": 0, "page_block_size": 64}
+    return Problem(prec=prec, qscale=scaled, mask="b", **layout, **shape)
+
+
+def unified_run(problem: Problem, **knobs: object) -> Run:
+    variant = dispatch(problem, "gfx950", "unified", knobs)
+    return run_variant(problem, variant, _inputs(problem).with_fresh_outputs(), **_OPTIONS)
+
+
+def unified_cost(problem: Problem, **knobs: object) -> Cost:
+    run = unified_run(problem, **knobs)
+    assert run.launch is not None
+    return _cost(run.valid, run.launch)
+
+
+def has_triton() -> bool:
+    return find_spec("triton") is not None
+
+
+def triton_cost(problem: Problem, tiling: tuple[int, ...]) -> Cost:
+    """NaN where Triton is not installed."""
+    if not has_triton():
+        return Cost(True, math.nan, math.nan, math.nan)
+    from workbench.baselines.triton_attention import Tiling
+    from workbench.baselines.triton_paged import launch_paged
+
+    tensors = _inputs(problem).with_fresh_outputs()
+    launch, rows = launch_paged(problem, tensors, Tiling(*tiling), **_OPTIONS)
+    return _cost(validate(problem, tensors, rows).valid, launch)
+
+
+@lru_cache(maxsize=1)
+def _inputs(problem: Problem) -> Tensors:
+    return make_tensors(problem)
+
+
+def _cost(valid: bool, launch: Launch) -> Cost:
+    profile = launch.profile()
+    shares = profile.by_cause().set_index("cause")["share"]
+    return Cost(valid, profile.cycles, profile.seconds * 1e3, float(shares.get("barrier", 0)))
