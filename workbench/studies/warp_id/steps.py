@@ -1,0 +1,274 @@
+"""The steps of the study warp-id."""
+
+import itertools
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from workbench import kernel
+from workbench.fmha.problem import Problem
+from workbench.kernel_diff import diff
+from workbench.studies.framework import Exhibit, Outcome, Study
+from workbench.studies.paged_runs import (
+    NO_TRITON,
+    RESOLUTION,
+    has_triton,
+    paged_problem,
+    triton_cost,
+    unified_cost,
+    unified_run,
+)
+from workbench.studies.warp_id.sites import (
+    WARP_IDS,
+    build,
+    site_counts,
+    sites_both_ways,
+    warp_id_sites,
+)
+
+STUDY = Study(
+    "warp-id",
+    "Caching the warp id",
+    "Each load into LDS needs its wave's number. What does it save to work that out once, and not "
+    "at every load?",
+)
+
+TIER = "prefill_d128"
+# Each precision, and the relayout that upstream's kernel has in it.
+RELAYOUTS = {"bf16": "none", "fp8bf16": "bpermute"}
+# Sequences, queries and keys. Upstream does not list its 12 shapes.
+SHAPES = (
+    *((16, 64, 512), (8, 128, 128), (8, 128, 1024), (16, 256, 256), (4, 256, 2048)),
+    *((8, 512, 512), (1, 512, 4096), (4, 1024, 1024), (2, 2048, 2048), (1, 3000, 3000)),
+    *((1, 5000, 5000), (1, 6144, 6144)),
+)
+TYPICAL_SHAPE, LONG_QUERY = (4, 1024, 1024), 5000
+TRITON_PREFILL_TILING = (128, 64, 4, 2, 2)
+# From the message of Composable Kernel's commit 87658a9518.
+UPSTREAM_SITES = {"recomputed": 36, "cached": 11}
+UPSTREAM_SPEED_OVER_TRITON = {"recomputed": 0.83, "cached": 0.90}
+UPSTREAM_BF16_GAIN, UPSTREAM_FP8_GAINS = 0.0725, (0.004, 0.013)
+
+_INSIDE = "v_readfirstlane in loop"
+
+
+def prefill_problem(prec: str, shape: tuple[int, int, int] = TYPICAL_SHAPE) -> Problem:
+    b, s, s_k = shape
+    return paged_problem(prec, b=b, s=s, s_k=s_k, h=12, h_k=2, d=128)
+
+
+@STUDY.step(
+    "The ISA",
+    claim="Recomputing leaves v_readfirstlane and its shift in the loop. Caching takes both out.",
+)
+def isa() -> Outcome:
+    """The kernel of prefill_d128 is built both ways. A site is a v_readfirstlane of the thread's
+    id, or a shift of its result."""
+    sites = {prec: sites_both_ways(TIER, prec, relayout) for prec, relayout in RELAYOUTS.items()}
+    builds = pd.concat(sites, names=["prec"]).groupby(["prec", "warp_id"], sort=False)
+    table = pd.DataFrame({name: site_counts(one) for name, one in builds}).T
+    table = table.rename_axis(["prec", "warp_id"])
+    inside = table[[_INSIDE, "shift in loop"]]
+    recomputed, cached = (inside.xs(one, level="warp_id").to_numpy() for one in WARP_IDS)
+    totals = table[_INSIDE] + table["v_readfirstlane outside"]
+    difference = diff(*(build(TIER, "bf16", warp_id) for warp_id in WARP_IDS))
+    falls = [" to ".join(str(totals[prec, one]) for one in WARP_IDS) for prec in RELAYOUTS]
+    return Outcome(
+        evidence=[
+            Exhibit("The bf16 kernel", sites["bf16"], "warp_id.code_map"),
+            Exhibit("Sites", table),
+            Exhibit(
+                "The bf16 loop, from recomputed to cached", difference.loops.drop(columns="loop")
+            ),
+            Exhibit(
+                "What recomputing repeats on each trip", difference.old.invariants[["text", "pipe"]]
+            ),
+        ],
+        conclusion=f"The v_readfirstlane sites fall from {falls[0]} in bf16 and from {falls[1]} in "
+        f"fp8, where upstream's fell from {' to '.join(map(str, UPSTREAM_SITES.values()))}. "
+        f"With the id cached, {cached.sum()} sites are in a loop.",
+        holds=bool(recomputed.all() and not cached.any()),
+    )
+
+
+@STUDY.step(
+    "Why the compiler cannot hoist it",
+    claim="Convergence alone keeps v_readfirstlane in the loop, once in each basic block. A memory "
+    "clobber adds nothing.",
+)
+def hoisting() -> Outcome:
+    """Upstream names two causes: v_readfirstlane is convergent, and each load follows a volatile
+    statement that clobbers memory. A loop of four loads is built with and without each, and with
+    the loads in one basic block or in four."""
+    source, rows = Path(__file__).with_name("hoisting.hip"), []
+    for convergent, clobber, branches in itertools.product((True, False), repeat=3):
+        defines = {
+            "CONVERGENT": int(convergent),
+            "CLOBBER": int(clobber),
+            "BRANCHES": int(branches),
+        }
+        built = kernel.compile(source, "gfx950", defines=defines)
+        row = {"convergent": convergent, "clobber": clobber, "basic blocks": 4 if branches else 1}
+        repeated = built.report().invariants["text"].str.contains("s_lsh").sum()
+        rows.append(
+            row | {_INSIDE: site_counts(warp_id_sites(built))[_INSIDE], "shifts in loop": repeated}
+        )
+    table = pd.DataFrame(rows)
+    pinned, free = table[table["convergent"]], table[~table["convergent"]]
+    kept = pinned.groupby("basic blocks")[_INSIDE].agg(["min", "max"])
+    changed = (kept["min"] != kept["max"]).sum()
+    return Outcome(
+        evidence=[Exhibit("Left in a loop of four loads", table)],
+        conclusion=f"The compiler keeps {kept['max'][1]} v_readfirstlane for four loads in one "
+        f"block and {kept['max'][4]} for four blocks; the clobber changes {changed} of these "
+        f"counts. Of the same arithmetic on a kernel argument, {free['shifts in loop'].sum()} "
+        "shifts stay in the loop.",
+        holds=bool(
+            (pinned[_INSIDE] == pinned["basic blocks"]).all() and not free["shifts in loop"].any()
+        ),
+    )
+
+
+@cache
+def _pair(prec: str, relayout: str, shape: tuple[int, int, int]) -> dict[str, float]:
+    problem = prefill_problem(prec, shape)
+    costs = {one: unified_cost(problem, warp_id=one, relayout=relayout) for one in WARP_IDS}
+    cycles = {one: cost.cycles for one, cost in costs.items()}
+    return cycles | {"valid": all(cost.valid for cost in costs.values())}
+
+
+def _gain(cycles: pd.DataFrame) -> "pd.Series[float]":
+    return 1 - cycles["cached"] / cycles["recomputed"]
+
+
+def _effect(gain: float) -> str:
+    return f"saves {gain:.2%}" if gain >= 0 else f"adds {-gain:.2%}"
+
+
+def _sweep(prec: str) -> pd.DataFrame:
+    table = pd.DataFrame([_pair(prec, RELAYOUTS[prec], shape) for shape in SHAPES])
+    table.insert(0, "shape", ["b={} s={} s_k={}".format(*shape) for shape in SHAPES])
+    return table.assign(**{"gain %": (100 * _gain(table)).round(2)})
+
+
+def _sweep_outcome(prec: str, published: float, upstream: str) -> Outcome:
+    table = _sweep(prec)
+    total = 1 - table["cached"].sum() / table["recomputed"].sum()
+    gains = table["gain %"]
+    options = {
+        "label": "shape",
+        "value": "gain %",
+        "unit": f"cycles saved (%, modelled); the line is upstream's {published:.2%}",
+        "reference": 100 * published,
+    }
+    return Outcome(
+        evidence=[
+            Exhibit(f"Caching in {prec}", table.drop(columns="valid"), "charts.bars", options)
+        ],
+        conclusion=f"Over the {len(table)} shapes, caching {_effect(total)} in cycles. The "
+        f"gain lies between {gains.min():.2f}% and {gains.max():.2f}%, and {(gains > 0).sum()} "
+        f"shapes improve. Upstream measured {upstream}.",
+        holds=bool(table["valid"].all() and abs(total) < RESOLUTION),
+    )
+
+
+_NO_GAIN = f"caching changes the total by under {RESOLUTION:.0%}, which the model cannot resolve."
+
+
+@STUDY.step("Twelve shapes in bf16", claim=f"Upstream's gain does not appear: {_NO_GAIN}")
+def bf16() -> Outcome:
+    """Causal prefill with 6 query heads to a KV head, d=128 and pages of 64 tokens, on the model of
+    an MI355X. Both builds get the same inputs."""
+    upstream = f"{UPSTREAM_BF16_GAIN:.2%}, with all 12 of its shapes improved"
+    return _sweep_outcome("bf16", UPSTREAM_BF16_GAIN, upstream)
+
+
+@STUDY.step("The same shapes in fp8", claim=f"As upstream found, fp8 gains little: {_NO_GAIN}")
+def fp8() -> Outcome:
+    """P moves by ds_bpermute, as it does upstream."""
+    upstream = " to ".join(f"{gain:.1%}" for gain in UPSTREAM_FP8_GAINS)
+    return _sweep_outcome("fp8bf16", max(UPSTREAM_FP8_GAINS), upstream)
+
+
+@STUDY.step(
+    "Long prompts beside Triton",
+    claim=f"Caching moves our speed over Triton's by under {RESOLUTION}; upstream's moved by 0.07.",
+)
+def triton() -> Outcome:
+    """The bf16 shapes with 5,000 queries or more, and our Triton paged kernel on the same model.
+    Upstream's row is against its own Triton kernel, on hardware."""
+    rows, valid = {}, True
+    for shape in (shape for shape in SHAPES if shape[1] >= LONG_QUERY):
+        ours = _pair("bf16", RELAYOUTS["bf16"], shape)
+        theirs = triton_cost(prefill_problem("bf16", shape), TRITON_PREFILL_TILING)
+        rows[f"s={shape[1]} (modelled)"] = {one: theirs.cycles / ours[one] for one in WARP_IDS}
+        valid &= theirs.valid
+    speeds = pd.DataFrame(rows).T
+    moved = (speeds["cached"] - speeds["recomputed"]).abs().max()
+    old, new = (speeds[one].mean() for one in WARP_IDS)
+    speeds.loc["upstream (published)"] = pd.Series(UPSTREAM_SPEED_OVER_TRITON)
+    table = speeds.round(2).rename_axis("shape").reset_index()
+    options = {"label": "shape", "value": WARP_IDS, "unit": "speed over Triton's", "reference": 1}
+    return Outcome(
+        evidence=[Exhibit("bf16 prefill", table, "charts.bars", options)],
+        conclusion=f"Our kernel goes from {old:.3f} to {new:.3f} times the speed of Triton's."
+        if has_triton()
+        else NO_TRITON,
+        holds=bool(valid and moved < RESOLUTION),
+    )
+
+
+@STUDY.step(
+    "Does the repack hide a gain in fp8?",
+    claim="No large one: without the repack, the gain is still under half of upstream's in bf16.",
+)
+def repack() -> Outcome:
+    """Upstream explains its small fp8 gain by the ds_bpermute that moves P. If so, a gain should
+    appear with the cheaper permlane, and more of it with no relayout at all. That last kernel gives
+    wrong answers, and serves only as a clock."""
+    relayouts = ["bpermute", "permlane", "none"]
+    rows = [{"relayout": name} | _pair("fp8bf16", name, TYPICAL_SHAPE) for name in relayouts]
+    table = pd.DataFrame(rows).set_index("relayout")
+    gains = _gain(table)
+    cost = table["cached"]["bpermute"] / table["cached"]["none"] - 1
+    hidden = gains["none"] - gains["bpermute"]
+    direction = "in the direction of" if hidden > 0 else "against"
+    return Outcome(
+        evidence=[Exhibit("Cycles (modelled)", table.assign(**{"gain %": (100 * gains).round(2)}))],
+        conclusion=f"The repack costs {cost:.1%}. Caching {_effect(gains['bpermute'])} with it and "
+        f"{_effect(gains['none'])} without it. That is {direction} upstream's explanation, and "
+        f"{'more' if abs(hidden) > RESOLUTION else 'less'} than the model can resolve.",
+        holds=bool(
+            table["valid"].tolist() == [True, True, False] and gains.max() < UPSTREAM_BF16_GAIN / 2
+        ),
+    )
+
+
+@STUDY.step(
+    "Why our gain is so much smaller",
+    claim="The recomputation takes too few of the loop's cycles to hold upstream's gain.",
+)
+def ceiling() -> Outcome:
+    """The model charges each cycle of each wave to one instruction. Those charged to the repeated
+    instructions are about the most that removing them can save."""
+    run = unified_run(prefill_problem("bf16"), warp_id="recomputed")
+    assert run.launch is not None
+    profile = run.launch.profile()
+    charged = profile.by_instruction()
+    repeated = charged[charged["pc"].isin(run.kernel.report().invariants["pc"])]
+    table = repeated[["text"]].assign(
+        **{"cycles each": (repeated["cycles"] / repeated["count"]).round(1)},
+        **{"% of wave cycles": (100 * repeated["cycles"] / profile.wave_cycles).round(2)},
+    )
+    share = repeated["cycles"].sum() / profile.wave_cycles
+    sites = site_counts(warp_id_sites(run.kernel))[_INSIDE]
+    price = share / sites
+    removed = UPSTREAM_SITES["recomputed"] - UPSTREAM_SITES["cached"]
+    return Outcome(
+        evidence=[Exhibit("The repeated instructions in bf16 (modelled)", table)],
+        conclusion=f"A site takes {price:.2%} of the wave cycles, and our loop has {sites}. At "
+        f"that price, {UPSTREAM_BF16_GAIN:.2%} would take {UPSTREAM_BF16_GAIN / price:.0f} sites "
+        f"for each key tile. Upstream removed {removed} from its whole kernel.",
+        holds=bool(run.valid and 0 < share < UPSTREAM_BF16_GAIN / 2),
+    )
