@@ -42,7 +42,7 @@ struct BufferResource {
   u32 stride;
   bool adds_lane = false;
 
-  BufferResource(const Wave& wave, const Operand& operand) {
+  BufferResource(const Wave& wave, const Operand& operand, bool indexed) {
     const u64 low = wave.pair(operand.index), high = wave.pair(operand.index + 2);
     bool swizzled;
     if (wave.group->program->family == Family::gfx1250) {
@@ -56,7 +56,8 @@ struct BufferResource {
       records = u32(high);
       stride = low >> 48 & 0x3fff;
       adds_lane = high >> 55 & 1;
-      swizzled = low >> 63;
+      // With no index the bit moves nothing: HipKittens' kernels set it, and read linear memory.
+      swizzled = low >> 63 && (indexed || adds_lane);
     }
     if (swizzled) throw Fault("the emulator lacks swizzled buffer descriptors");
   }
@@ -69,7 +70,7 @@ struct BufferResource {
 };
 
 void address_buffer(const Wave& wave, const Instruction& instruction, Transfer& transfer) {
-  const BufferResource buffer(wave, instruction.src[kBase]);
+  const BufferResource buffer(wave, instruction.src[kBase], instruction.idxen);
   const Row* vector = &wave.vgpr[instruction.src[kAddress].index];
   const Row &indices = vector[0], &offsets = vector[instruction.idxen];
   const u64 uniform =
@@ -185,7 +186,7 @@ void execute_scalar_load(Wave& wave, const Instruction& instruction) {
   u64 address = wave.pair(instruction.src[kBase].index) + offset;
   int valid = bytes;
   if constexpr (kBuffer) {
-    const BufferResource buffer(wave, instruction.src[kBase]);
+    const BufferResource buffer(wave, instruction.src[kBase], false);
     address = buffer.base + offset;
     valid = buffer.bytes_in_range(offset, bytes);
   }
