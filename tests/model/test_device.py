@@ -104,6 +104,14 @@ def test_busy_matrix_pipes_lower_the_clock():
     assert full.modelled_seconds() == full.modelled_seconds("mi355x")
 
 
+def test_the_clock_follows_the_load_that_the_roofline_shows():
+    flags = "-prec=bf16 -b=4 -h=32 -h_k=1 -s=1024 -d=128 -mask=t -v=0"
+    profile = wb.run(flags, sample=1, check=False).launch.profile()
+    load = profile.roofline().set_index("resource").utilization["matrix"]
+    assert 0.3 < load < 0.9
+    assert profile.summary().clock_mhz == round(find_device("MI355X").clock_mhz(load))
+
+
 def test_bad_requests_are_refused_by_name():
     with pytest.raises(wb.Unsupported, match="MI300X does not run gfx950"):
         spin([1]).modelled_seconds("MI300X")

@@ -4,7 +4,7 @@ The grid takes as long as its slowest compute unit. That unit's workgroups are f
 the whole grid, and are then replayed instruction by instruction.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -73,16 +73,19 @@ class _Modeller:
         sharing = measure_sharing(self.workload, len(self.table), *layout)
 
         # Memory keeps its own time, so cycles depend on the clock, which depends on the cycles.
-        # One short replay at the peak clock settles it closely enough.
+        # One short replay at the peak clock settles that closely enough for memory.
         around = Surroundings(busy_units, self.home, device["peak_mhz"], sharing)
         if (self.table["pipe"] == "matrix").any():
-            trial = self.time(queues[0], around, self.resident)
-            around = around._replace(clock_mhz=device.clock_mhz(self.matrix_load(trial)))
+            around = self.at_own_clock(self.time(queues[0], around, self.resident)).around
         fewest, most = (rounds * self.resident for rounds in REPLAYED_ROUNDS)
         length = int(np.clip(REPLAYED_INSTRUCTIONS / sizes.mean(), fewest, most))
         timing = max((self.time(queue, around, length) for queue in queues), key=lambda t: t.cycles)
         self.workload.forget_traces()
-        return timing
+        return self.at_own_clock(timing)
+
+    def at_own_clock(self, timing: Timing) -> Timing:
+        clock = self.device.clock_mhz(self.matrix_load(timing))
+        return replace(timing, around=timing.around._replace(clock_mhz=clock))
 
     def time(self, queue: Indices, around: Surroundings, length: int) -> Timing:
         workload = self.workload
