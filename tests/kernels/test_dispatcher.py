@@ -80,6 +80,12 @@ def test_refusals_name_their_cause(flags, choices, cause):
         dispatch(Problem.from_flags(flags), **choices)
 
 
+def test_a_refusal_gives_a_reason_once_and_only_for_the_targets_pipelines():
+    with pytest.raises(Unsupported) as refusal:
+        dispatch(Problem(d=512), "gfx942")
+    assert str(refusal.value).endswith("on gfx942: qr_async, qr: d=512, d_v=512 is over 256")
+
+
 @pytest.mark.parametrize(
     ("knobs", "cause"),
     [({"bufers": 2}, "unknown knob 'bufers'"), ({"m0": 48}, "m0=48 is not one of 16, 32")],

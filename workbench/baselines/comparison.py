@@ -10,7 +10,7 @@ import pandas as pd
 
 from workbench.baselines import amd_attention
 from workbench.errors import Unsupported
-from workbench.fmha.dispatcher import PIPELINES, dispatch
+from workbench.fmha.dispatcher import dispatch, pipelines_for
 from workbench.fmha.inputs import Tensors, make_tensors
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.validation import validate
@@ -81,7 +81,7 @@ def _contenders(
 ) -> Iterator[tuple[str, str, Launcher]]:
     own = " ".join(f"{name}={value}" for name, value in knobs.items())
     names = [pipelines] if isinstance(pipelines, str) else pipelines
-    for pipeline in PIPELINES if names is None else names:
+    for pipeline in pipelines_for(target) if names is None else names:
         yield pipeline, own, partial(_ours, problem, target, pipeline, knobs)
     for tiling in tilings:
         config = "{}x{} warps={} stages={}".format(*tiling)

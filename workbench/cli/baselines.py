@@ -19,7 +19,7 @@ TAKES_CK_FLAGS = True
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", default="gfx950")
     parser.add_argument("--device", help="the GPU to model time for, such as MI355X")
-    parser.add_argument("--pipeline", action="append", help="default: all of them")
+    parser.add_argument("--pipeline", action="append", help="default: all of the target's")
     parser.add_argument(
         "--download", action="store_true", help="fetch AMD's kernels first (40 MB, with pip)"
     )

@@ -17,7 +17,7 @@ from workbench.fmha.unified.pipeline import Unified
 from workbench.fmha.variant import Variant
 from workbench.targets import Target, find_target
 
-__all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain"]
+__all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain", "pipelines_for"]
 
 # In the order in which they are tried. qr serves all that qr_async_load does, which therefore
 # runs only when it is named.
@@ -41,9 +41,12 @@ class Candidate(NamedTuple):
     tile: Tile | None  # None where the pipeline was passed over whatever its tile.
     reason: str | None  # Why it was passed over; None for the one that was chosen.
 
+    @property
+    def name(self) -> str:
+        return f"{self.pipeline} {self.tile}" if self.tile else self.pipeline
+
     def __str__(self) -> str:
-        tile = f" {self.tile}" if self.tile else ""
-        return f"{self.pipeline}{tile}: {self.reason or 'chosen'}"
+        return f"{self.name}: {self.reason or 'chosen'}"
 
 
 def dispatch(
@@ -55,12 +58,18 @@ def dispatch(
     """Raises Unsupported, with every candidate's reason, if nothing serves the whole problem."""
     if isinstance(pipeline, OwnPipeline):
         return cast(Variant, pipeline.variant(problem, find_target(target).name, knobs or {}))
-    refusals = []
+    refused: dict[str | None, list[str]] = {}
     for candidate, variant in _candidates(problem, target, pipeline, knobs):
         if variant:
             return variant
-        refusals.append(str(candidate))
-    raise Unsupported(f"no kernel for this problem on {target}: {'; '.join(refusals)}")
+        if pipeline or candidate.pipeline in pipelines_for(target):
+            refused.setdefault(candidate.reason, []).append(candidate.name)
+    reasons = "; ".join(f"{', '.join(names)}: {reason}" for reason, names in refused.items())
+    raise Unsupported(f"no kernel for this problem on {target}: {reasons}")
+
+
+def pipelines_for(target: str) -> tuple[str, ...]:
+    return tuple(name for name, pipeline in PIPELINE_TABLE.items() if target in pipeline.targets)
 
 
 def explain(
