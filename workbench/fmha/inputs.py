@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -12,8 +11,9 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.errors import Unsupported
 from workbench.fmha import paging
+from workbench.fmha.limits import check_memory
 from workbench.fmha.problem import Problem
 from workbench.targets import find_target
 
@@ -94,7 +94,7 @@ def make_tensors(problem: Problem, target: str = "gfx950") -> Tensors:
     """Seeded inputs and unwritten outputs. The target only chooses the flavour of fp8."""
     p = problem
     dtype, out_dtype = element_types(p.prec, target)
-    _check_memory(p, dtype.itemsize, out_dtype.itemsize)
+    check_memory(p)
     batch, s_q, s_k = (1 if p.group else p.b), p.q_starts[-1], p.k_starts[-1]
     q_random, k_random, v_random, random = np.random.default_rng(p.seed).spawn(4)
     # Descales that differ, and are no powers of two, show a kernel that swaps or drops one.
@@ -112,7 +112,7 @@ def make_tensors(problem: Problem, target: str = "gfx950") -> Tensors:
     bias = slopes = sink_logits = None
     if p.bias_kind == "elementwise":
         bias_dtype = np.dtype(np.float32) if p.fp8 else dtype
-        bias = _filled(_bias_shape(p), (0, 1, 2, 3), p.init, bias_dtype, 1.0, random)
+        bias = _filled(p.bias_shape, (0, 1, 2, 3), p.init, bias_dtype, 1.0, random)
         bias = np.broadcast_to(bias, (batch, p.h, s_q, p.max_s_k))
     elif p.bias_kind == "alibi":
         slopes = alibi_slopes(p.h)[None]
@@ -136,11 +136,6 @@ def unwritten_outputs(problem: Problem, dtype: np.dtype[Any]) -> tuple[Array, Ar
     bits = np.dtype(f"u{dtype.itemsize}")
     o.view(bits).fill(np.array(np.nan, dtype).view(bits))
     return o.transpose(order), np.full(shape[:3], np.nan, np.float32) if problem.lse else None
-
-
-def _bias_shape(p: Problem) -> tuple[int, int, int, int]:
-    batch = p.b if p.bias == "e:2" and not p.group else 1
-    return batch, 1 if p.bias == "e" else p.h, p.q_starts[-1], p.max_s_k
 
 
 def _sink_logits(problem: Problem, random: np.random.Generator) -> NDArray[np.float32]:
@@ -198,20 +193,3 @@ def _poison_padding(
             array[0, :, starts[sequence] + length : starts[sequence + 1]] = np.nan
         else:
             array[sequence, :, length:] = np.nan
-
-
-def _check_memory(p: Problem, in_bytes: int, out_bytes: int) -> None:
-    """Refuse at once what would otherwise end with the kernel's out-of-memory killer."""
-    batch = 1 if p.group else p.b
-    needed = batch * p.h * p.q_starts[-1] * (p.d * in_bytes + p.d_v * out_bytes)
-    needed += batch * p.h_k * p.k_starts[-1] * (p.d + p.d_v) * in_bytes
-    if paging.is_paged(p):
-        needed += paging.pool_pages(p) * paging.page_size(p) * p.h_k * (p.d + p.d_v) * in_bytes
-    if p.bias_kind == "elementwise":
-        needed += math.prod(_bias_shape(p)) * (4 if p.fp8 else in_bytes)
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if needed > installed:
-        raise WorkbenchError(
-            f"the tensors of {p.to_flags(reporting=False)} take {needed / 2**30:,.1f} GiB, "
-            f"and this machine has {installed / 2**30:,.1f} GiB"
-        )

@@ -218,6 +218,12 @@ class Problem:
         """One of "none", "elementwise" and "alibi"."""
         return {"n": "none", "e": "elementwise", "a": "alibi"}[self.bias[0]]
 
+    @property
+    def bias_shape(self) -> tuple[int, int, int, int]:
+        """Of an elementwise bias, as it is stored."""
+        batch = self.b if self.bias == "e:2" and not self.group else 1
+        return batch, 1 if self.bias == "e" else self.h, self.q_starts[-1], self.max_s_k
+
     @cached_property
     def q_lengths(self) -> tuple[int, ...]:
         return _repeat_last(self.q_eff_lens or self.s, self.b)

@@ -14,6 +14,7 @@ from workbench.backends.selection import uses_emulator
 from workbench.errors import NotCollected
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.inputs import Array, Tensors, make_tensors
+from workbench.fmha.limits import check_work, emulated_flop
 from workbench.fmha.own import OwnPipeline
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.reference import Rows, all_rows
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 _MOST_FLOP_RUN_WHOLE = 200 * 10**9
 _FLOP_OF_A_SAMPLE = 16 * 10**9
 _SMALLEST_SAMPLE = 8
-_FEWEST_TILE_ROWS = 16
 _SPOT_CHECKED_HEADS = 4
 _SPOT_CHECKED_ROWS = 32
 
@@ -223,14 +223,15 @@ def run(
     """
     problem = as_problem(problem)
     variant = dispatch(problem, target, pipeline, knobs)
-    tensors = make_tensors(problem, target)
     options: dict[str, Any] = {
         "backend": backend,
         "check": check,
         "timing": timing,
         "schedule": schedule,
+        "sample": sample,
     }
-    return run_variant(problem, variant, tensors, sample=sample, device=device, **options)
+    tensors = affordable_tensors(problem, target, options)
+    return run_variant(problem, variant, tensors, device=device, **options)
 
 
 def run_variant(
@@ -289,18 +290,20 @@ def is_emulated(target: str, options: Mapping[str, Any]) -> bool:
 
 
 def slow_to_emulate(problem: Problem) -> bool:
-    return _emulated_flop(problem) > _MOST_FLOP_RUN_WHOLE
+    return emulated_flop(problem) > _MOST_FLOP_RUN_WHOLE
 
 
-def _emulated_flop(problem: Problem) -> int:
-    """A matrix op computes all of its rows, however few queries there are."""
-    return problem.flop * max(1, _FEWEST_TILE_ROWS // max(1, problem.max_s_q))
+def affordable_tensors(problem: Problem, target: str, options: Mapping[str, Any]) -> Tensors:
+    """`make_tensors`, unless a launch with these options would not end for days."""
+    if options.get("sample") is None and is_emulated(target, options):
+        check_work(problem)
+    return make_tensors(problem, target)
 
 
 def _affordable_sample(problem: Problem, grid: Sequence[int]) -> int | None:
     if not slow_to_emulate(problem):
         return None
-    return max(_SMALLEST_SAMPLE, _FLOP_OF_A_SAMPLE * math.prod(grid) // _emulated_flop(problem))
+    return max(_SMALLEST_SAMPLE, _FLOP_OF_A_SAMPLE * math.prod(grid) // emulated_flop(problem))
 
 
 def spot_rows(problem: Problem) -> list[Rows]:

@@ -7,8 +7,7 @@ from typing import Any
 
 from workbench.errors import Unsupported, WorkbenchError
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
-from workbench.fmha.runs import Run, run_variant, slow_to_emulate
+from workbench.fmha.runs import Run, affordable_tensors, run_variant, slow_to_emulate
 from workbench.store.columns import RESULT_COLUMNS
 from workbench.store.provenance import provenance
 from workbench.sweeps.points import Point
@@ -33,7 +32,7 @@ def evaluate(point: Point, saved: Mapping[str, Any] | None = None) -> Row:
         known |= provenance(kernel, variant.source, options)
         if saved and _is_current(saved, known):
             return {name: saved.get(name) for name in RESULT_COLUMNS} | known | {"reused": True}
-        tensors = make_tensors(problem, point.target)
+        tensors = affordable_tensors(problem, point.target, options)
         result = run_variant(problem, variant, tensors, kernel=kernel, **options)
         return result.figures() | known | {"reason": _reason(result)}
     except Exception as error:
