@@ -15,35 +15,8 @@ from workbench.sweeps.shapes import as_problems
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-PIECES = [
-    *[
-        "0",
-        "1",
-        "2",
-        "-1",
-        "64",
-        "1e9",
-        "1e999",
-        "nan",
-        "inf",
-        "0.5",
-        "t",
-        "b",
-        "g",
-        "xt",
-        "xb",
-        "e",
-        "a",
-        "n",
-        "bf16",
-        "fp8",
-        "true",
-        "causal",
-        "status",
-    ],
-    *",;:|\t\n\r\"'\\#$&=-. \0\ufeff\u2212\u0663\xb2",
-    "9" * 5000,
-]
+WORDS = "0 1 2 -1 64 1e9 1e999 nan inf 0.5 t b g xt xb e a n bf16 fp8 true causal status"
+PIECES = [*WORDS.split(), *",;:|\t\n\r\"'\\#$&=-. \0\ufeff\u2212\u0663\xb2", "9" * 5000]
 values = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=5).map("".join)
 names = st.sampled_from([*FLAG_NAMES, *["mask", "s", "s_k", "mode", "b"] * 4, "problem", "causal"])
 commands = st.lists(st.builds("-{}={}".format, names, values) | values, max_size=4).map(" ".join)

@@ -8,6 +8,7 @@ import workbench as wb
 from workbench.cli import main
 from workbench.store import results
 from workbench.store.columns import tidy
+from workbench.views.sweeps import sweep_plot
 
 
 def row(s=64, **changes):
@@ -90,6 +91,22 @@ def test_compare(changes, verdict, tmp_path, capsys):
     assert next(iter(wb.compare(*paths)["verdict"]), None) == verdict
     assert main(["compare", *paths]) == (verdict == "regression")
     assert ("  regression: " in capsys.readouterr().out) == (verdict == "regression")
+
+
+def test_rows_left_by_an_older_version_are_pointed_out(tmp_path, capsys):
+    path = str(tmp_path / "mixed")
+    wb.save_results(tidy([row(1, workbench_hash="a"), row(2, workbench_hash="b")]), path)
+    assert main(["compare", path, path]) == 0
+    assert "warning: the new results come from 2 versions" in capsys.readouterr().err
+
+
+def test_a_time_that_little_stands_behind_says_so():
+    old, new = (tidy([row(device="MI455X", ms=ms)]) for ms in (1.0, 1.5))
+    changes = wb.compare(old, new)
+    assert changes["ratio"].tolist() == [1.5]
+    for shown in (*changes.attrs["caveats"], new._repr_html_(), repr(sweep_plot(new, y="ms"))):
+        assert "almost no public measurement" in shown
+    assert changes.attrs["caveats"] and "measurement" not in tidy([row()])._repr_html_()
 
 
 def test_nothing_in_common_is_not_a_pass():

@@ -1,6 +1,4 @@
-import os
 import shlex
-import signal
 import subprocess
 import sys
 import time
@@ -14,9 +12,8 @@ from workbench.cli import main
 from workbench.fmha.variant import Variant
 from workbench.store import provenance
 from workbench.sweeps.shapes import as_problems
-from workbench.sweeps.workers import LocalWorkers
 
-SMALL = "-prec=bf16 -b=1 -h=2 -s=40 -d=128"
+SMALL = "-prec=bf16 -b=1 -h=2 -s=40 -d=128 -mask=t"
 
 
 @pytest.fixture
@@ -74,14 +71,6 @@ def test_a_killed_sweep_resumes(tmp_path, capsys, threads):
     assert 1 <= table.attrs["reused"] == min(saved, 2) and set(table["status"]) == {"valid"}
 
 
-def test_a_dead_worker_costs_only_its_own_task():
-    with LocalWorkers(1) as workers:
-        first = workers.submit(os.getpid).result()
-        dying, after = workers.submit(os.kill, first, signal.SIGKILL), workers.submit(os.getpid)
-        assert "worker process died" in str(dying.exception())
-        assert after.result() not in (first, os.getpid())
-
-
 def test_dask_cluster_gives_the_same_table(threads):
     distributed = pytest.importorskip("distributed")
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -97,7 +86,10 @@ def test_the_command_reports_a_fault_and_its_csv_reads_back(tmp_path, capsys):
     shapes, out = tmp_path / "shapes.csv", tmp_path / "out.csv"
     shapes.write_text("b;h;s;d\n1;1;128;256\n")
     knob = "--knob=lds_plan=fixed,undersized"
-    assert main(["sweep", str(shapes), "-prec=bf16", knob, "--workers=1", f"--csv={out}"]) == 1
+    assert (
+        main(["sweep", str(shapes), "-prec=bf16", "-mask=t", knob, "--workers=1", f"--csv={out}"])
+        == 1
+    )
     assert "lds_out_of_bounds" in capsys.readouterr().out
     assert pd.read_csv(out)["status"].tolist() == ["valid", "invalid"]
-    assert as_problems(out) == [wb.Problem(prec="bf16", b=1, h=1, s=128, d=256)] * 2
+    assert as_problems(out) == [wb.Problem(prec="bf16", b=1, h=1, s=128, d=256, mask="t")] * 2

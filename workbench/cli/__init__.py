@@ -10,6 +10,7 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -38,7 +39,9 @@ _CK_FLAG = re.compile(r"[-\u2010-\u2014\u2212][A-Za-z_]\w*=")
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        status = _execute(words)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = _execute(words)
         sys.stdout.flush()
         return status
     except WorkbenchError as error:
@@ -48,12 +51,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("workbench: interrupted", file=sys.stderr)
         return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"workbench: {error}", file=sys.stderr)
+        _abandon_unwritable_output()
     except Exception:
         # Python's own status for this is 1, which here would say "the kernel is wrong".
         traceback.print_exc()
     return COULD_NOT_TELL
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"workbench: warning: {message}", file=sys.stderr)
+
+
+def _abandon_unwritable_output() -> None:
+    """Or Python would try again as it exits, and change the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _execute(words: list[str]) -> int:
@@ -74,11 +91,21 @@ def _execute(words: list[str]) -> int:
     return int(command.execute(arguments))
 
 
+class _Version(argparse.Action):
+    def __call__(self, *_: object, **__: object) -> None:
+        from importlib.metadata import distributions
+
+        installed = next(iter(distributions(name="fmha-workbench")), None)
+        print(f"workbench {installed.version if installed else '(not installed)'}")
+        sys.exit(0)
+
+
 def _top_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="workbench",
         description="Compile, run and probe flash-attention kernels, with or without a GPU.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         commands.add_parser(name, help=purpose)

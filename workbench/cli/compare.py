@@ -1,10 +1,11 @@
 """Lists what changed between two saved sweeps. Exits 1 on a regression."""
 
 import argparse
+import math
 
 from workbench.cli import FAILED
 from workbench.store.comparison import compare
-from workbench.table_text import number_text
+from workbench.table_text import cell_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +20,12 @@ def execute(arguments: argparse.Namespace) -> int:
     changes = compare(arguments.old, arguments.new, arguments.tolerance)
     for command, group in changes.groupby("command", sort=False):
         print(command)
-        for verdict, what, *values, _ in group.itertuples(index=False):
-            old, new = (number_text(v) if isinstance(v, float) else v for v in values)
-            print(f"  {verdict}: {what}: {old} -> {new}")
+        for row in group.to_dict("records"):
+            old, new = (cell_text(row[side]) or "none" for side in ("old", "new"))
+            share = "" if math.isnan(row["ratio"]) else f" ({row['ratio'] - 1:+.1%})"
+            print(f"  {row['verdict']}: {row['what']}: {old} -> {new}{share}")
+    for caveat in changes.attrs["caveats"]:
+        print(f"caution: {caveat}")
     regressions = int((changes["verdict"] == "regression").sum())
     print(f"points compared: {changes.attrs['points']}; regressions: {regressions}")
     return FAILED if regressions else 0

@@ -2,8 +2,8 @@
 
 import argparse
 
-from workbench.cli.options import assignments
 from workbench.errors import WorkbenchError
+from workbench.fmha.flags import assignments
 from workbench.kernel import Kernel, load_all
 from workbench.toolchain.names import choose_kernel
 

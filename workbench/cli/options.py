@@ -2,10 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Iterable
 from typing import Any
-
-from workbench.errors import WorkbenchError
 
 
 def add_launch_options(parser: argparse.ArgumentParser) -> None:
@@ -26,17 +23,6 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
 def launch_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {name: getattr(arguments, name) for name in ("backend", "check", "timing", "device")}
     return options | {"sample": None if arguments.sample == "all" else arguments.sample}
-
-
-def assignments(option: str, words: Iterable[str]) -> dict[str, str]:
-    """NAME=VALUE words as a dictionary."""
-    values = {}
-    for word in words:
-        name, equals, value = word.partition("=")
-        if not (name and equals):
-            raise WorkbenchError(f"{option} takes NAME=VALUE, not {word!r}")
-        values[name] = value
-    return values
 
 
 def _sample(text: str) -> int | str:

@@ -16,10 +16,10 @@ import pandas as pd
 
 from workbench.atomic import write_atomically
 from workbench.cli import COULD_NOT_TELL, FAILED
-from workbench.cli.options import add_launch_options, assignments, launch_options
+from workbench.cli.options import add_launch_options, launch_options
 from workbench.errors import Unsupported
 from workbench.fmha.dispatcher import explain
-from workbench.fmha.flags import plain_value
+from workbench.fmha.flags import assignments, plain_value
 from workbench.fmha.knobs import KNOBS, read_knobs
 from workbench.fmha.problem import Problem
 from workbench.fmha.result_line import describe

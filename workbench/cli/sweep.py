@@ -16,11 +16,11 @@ import pandas as pd
 
 from workbench.atomic import write_atomically
 from workbench.cli import COULD_NOT_TELL, FAILED
-from workbench.cli.options import add_launch_options, assignments, launch_options
+from workbench.cli.options import add_launch_options, launch_options
 from workbench.errors import WorkbenchError
-from workbench.fmha.flags import axis_values, split_flags
+from workbench.fmha.flags import assignments, axis_values, split_flags
 from workbench.fmha.problem import Problem
-from workbench.store.columns import brief
+from workbench.store.columns import brief, caveats, tally
 from workbench.store.results import csv_text
 from workbench.sweeps.runner import sweep
 from workbench.sweeps.shapes import as_problems
@@ -64,9 +64,11 @@ def execute(arguments: argparse.Namespace) -> int:
         table = sweep(
             problems, executor=executor, workers=arguments.workers, store=arguments.store, **axes
         )
-    _print(table)
-    if arguments.csv:
-        write_atomically(arguments.csv, csv_text(table).encode())
+    try:
+        _print(table)
+    finally:
+        if arguments.csv:
+            write_atomically(arguments.csv, csv_text(table).encode())
     statuses = set(table["status"])
     if "invalid" in statuses or table["findings"].sum():
         return FAILED
@@ -85,9 +87,10 @@ def _axes(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _print(table: pd.DataFrame) -> None:
     shown = brief(table).drop(columns="reason", errors="ignore")
-    print(table_text(shown.rename_axis(columns="point").rename(index=str), len(table)))
+    print(table_text(shown.rename(index=str), len(table)))
     for index, reason in table["reason"].items():
         if reason:
-            print(f"{index}: {reason}")
-    counts = ", ".join(f"{n} {status}" for status, n in table["status"].value_counts().items())
-    print(f"{len(table)} points: {counts}; {table.attrs['reused']} reused", file=sys.stderr)
+            print(f"row {index}: {reason}")
+    for caveat in caveats(table):
+        print(f"caution: {caveat}", file=sys.stderr)
+    print(f"{len(table)} points: {tally(table)}; {table.attrs['reused']} reused", file=sys.stderr)

@@ -104,3 +104,15 @@ def axis_values(text: str) -> list[int | str]:
     """Values between commas; one that holds a comma stands in double quotes."""
     cells = next(csv.reader([" ".join(text.split())], skipinitialspace=True), [])
     return [plain_value(cell.strip()) for cell in cells if cell.strip()]
+
+
+def assignments(option: str, words: Iterable[str]) -> dict[str, str]:
+    """NAME=VALUE words as a dictionary."""
+    values: dict[str, str] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise WorkbenchError(f"{option} takes NAME=VALUE, not {word!r}")
+        if values.setdefault(name, value) != value:
+            raise WorkbenchError(f"{option} gives {name} twice: {values[name]} and {value}")
+    return values

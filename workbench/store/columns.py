@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
 
 from workbench.fmha.problem import Problem
+from workbench.model.devices import CAVEATS
 
 # They follow the columns that say what was asked. Missing means not collected, never zero.
 RESULT_COLUMNS = {
@@ -33,6 +36,7 @@ RESULT_COLUMNS = {
     "compiler": "string",
     "source_hash": "string",
     "code_hash": "string",
+    "workbench_hash": "string",
     "fingerprint": "string",
 }
 _FLAGS = [field.name for field in fields(Problem)]
@@ -52,7 +56,17 @@ def tidy(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
         default = _default(name) if name in flags and name not in _FIRST else None
         values = [default if row.get(name) is None else row[name] for row in rows]
         columns[name] = _column(values, RESULT_COLUMNS.get(name))
-    return pd.DataFrame(columns)
+    table = pd.DataFrame(columns)
+    # pandas would hide the middle columns, which are the results. What is derived from this
+    # table shows as any other.
+    object.__setattr__(table, "_repr_html_", partial(_as_html, table))
+    return table
+
+
+def _as_html(table: pd.DataFrame) -> str:
+    if not RESULT_COLUMNS.keys() <= set(table):
+        return table.to_html(notebook=True, max_rows=60)
+    return str(import_module("workbench.views.display").sweep_html(table))
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -98,4 +112,18 @@ def brief(table: pd.DataFrame) -> pd.DataFrame:
     names += ["sampled"] * bool(table["sampled"].any()) + ["time_origin"] * (len(origins) > 1)
     names += ["reason"] * bool(table["reason"].any())
     marked = {name: f"{name} ({origins[0]})" for name in ("ms", "tflops") if len(origins) == 1}
-    return table[names].rename(columns=marked)
+    return table[names].rename(columns=marked | {"error_ratio": "error / tolerance"})
+
+
+def tally(table: pd.DataFrame) -> str:
+    """Such as "5 valid, 1 unsupported"."""
+    parts = [f"{count} {status}" for status, count in table["status"].value_counts().items()]
+    if hazardous := int((table["findings"] > 0).sum()):
+        parts.append(f"{hazardous} with findings")
+    return ", ".join(parts)
+
+
+def caveats(table: pd.DataFrame) -> list[str]:
+    """What to know before trusting the table's modelled times."""
+    devices = set(table.loc[table["time_origin"] == "modelled", "device"])
+    return [caveat for device, caveat in CAVEATS.items() if device in devices]

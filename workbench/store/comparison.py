@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,14 +11,14 @@ from typing import Any
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.store.columns import records
+from workbench.store.columns import caveats, records, tidy
 from workbench.store.results import check_columns, load_results
 
 Results = pd.DataFrame | str | os.PathLike[str]
 Row = dict[str, Any]
 Change = tuple[str, Any, Any, str]  # what, old, new, verdict
 
-_COLUMNS = ["verdict", "what", "old", "new", "command"]
+_COLUMNS = ["problem", "verdict", "what", "old", "new", "ratio", "command"]
 _VERDICTS = ("regression", "improvement", "change")
 
 
@@ -33,19 +34,32 @@ def compare(old: Results, new: Results, tolerance: float = 0.02) -> pd.DataFrame
     if not any(before and after for before, after in pairs):
         raise WorkbenchError("the two sets of results have no point in common")
     changes = [
-        (verdict, what, was, now, (after or before or {})["command"])
+        (row["problem"], verdict, what, was, now, _ratio(was, now), row["command"])
         for before, after in pairs
+        if (row := after or before)
         for what, was, now, verdict in _changes(before, after, tolerance)
     ]
-    changes.sort(key=lambda change: _VERDICTS.index(change[0]))
-    table = pd.DataFrame(changes, columns=_COLUMNS, dtype=object)
+    changes.sort(key=lambda change: _VERDICTS.index(change[1]))
+    table = pd.DataFrame(changes, columns=_COLUMNS, dtype=object).astype({"ratio": float})
+    table.attrs["caveats"] = caveats(tidy([after for _, after in pairs if after]))
     table.attrs["points"] = sum(bool(before and after) for before, after in pairs)
     return table
+
+
+def _ratio(old: Any, new: Any) -> float | None:
+    are_numbers = {type(old), type(new)} <= {int, float}
+    return new / old if are_numbers and old else None
 
 
 def _rows(results: Results, name: str) -> dict[str, Row]:
     table = results if isinstance(results, pd.DataFrame) else load_results(results)
     check_columns(table, name)
+    if (versions := table["workbench_hash"].nunique()) > 1:
+        warnings.warn(
+            f"the {name} results come from {versions} versions of the workbench or its kernels: "
+            "a sweep leaves the rows of its store that it does not run",
+            stacklevel=3,
+        )
     return {row["command"]: row for row in records(table)}
 
 
@@ -90,4 +104,4 @@ def _time_changes(old: Row, new: Row, tolerance: float) -> Iterator[Change]:
         yield "time (not comparable)", was, now, "regression" if now == "none" else "change"
     elif old["ms"] and abs(ratio := new["ms"] / old["ms"] - 1) > tolerance:
         verdict = "regression" if ratio > 0 else "improvement"
-        yield f"{old['time_origin']} ms ({ratio:+.1%})", old["ms"], new["ms"], verdict
+        yield f"{old['time_origin']} ms", old["ms"], new["ms"], verdict

@@ -55,11 +55,13 @@ def provenance(kernel: Kernel, source: str, options: Mapping[str, Any]) -> dict[
         visible = sorted(item for item in os.environ.items() if item[0].endswith("VISIBLE_DEVICES"))
         place = (platform.node(), visible, matching_gpu(target))
     headers = shipped_folder("kernels")
+    headers_hash = _digest(headers, headers.rglob("*"))
     facts = {
         "compiler": nvrtc.version() if target == "sm_90" else find_compiler().version,
-        "source_hash": key_of(source, _digest(headers, headers.rglob("*"))),
+        "source_hash": key_of(source, headers_hash),
         "code_hash": kernel.code.sha256,
+        "workbench_hash": key_of(_WORKBENCH_HASH, headers_hash),
     }
     # The sources count too, since a run may launch a second kernel, as split KV does.
-    fingerprint = key_of(facts, _WORKBENCH_HASH, np.__version__, place, options.get("sample"))
+    fingerprint = key_of(facts, np.__version__, place, options.get("sample"))
     return facts | {"fingerprint": fingerprint}

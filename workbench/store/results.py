@@ -102,7 +102,12 @@ class Store:
 
     def _write(self) -> None:
         with _locked(self.path.parent):
-            save_results(tidy(list({**self._read(), **self._unsaved}.values())), self.path)
+            kept = self._read()
+            try:
+                save_results(tidy(list({**kept, **self._unsaved}.values())), self.path)
+            except WorkbenchError as error:
+                resume = f"; the rows in it ({len(kept)}) are intact, and the sweep resumes there"
+                raise WorkbenchError(f"{error}{resume if kept else ''}") from None
         self._unsaved = {}
 
     def _read(self) -> dict[str, dict[str, Any]]:

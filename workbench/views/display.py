@@ -5,6 +5,7 @@ import pandas as pd
 from workbench.fmha.runs import Run
 from workbench.launch import Launch
 from workbench.model.devices import CAVEATS
+from workbench.store.columns import brief, caveats, tally
 from workbench.views import markup
 from workbench.views.findings import by_source_lines
 
@@ -30,6 +31,15 @@ def launch_html(launch: Launch) -> str:
     clean = launch.findings.empty
     verdict = markup.verdict(clean, "No finding." if clean else "Findings.", repr(launch))
     return verdict + ("" if clean else _findings_html(launch.findings))
+
+
+def sweep_html(table: pd.DataFrame) -> str:
+    if table.empty:
+        return markup.paragraph("No point.")
+    hidden = f"{tally(table)}. The table has {table.shape[1]} columns; these are the main ones."
+    lead = f"{len(table):,} point{'s' * (len(table) > 1)}:"
+    cautions = (markup.paragraph(f"{caveat}.", "Caution:") for caveat in caveats(table))
+    return markup.paragraph(hidden, lead) + markup.table(brief(table), rows=60) + "".join(cautions)
 
 
 def _findings_html(findings: pd.DataFrame) -> str:

@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from workbench.store.columns import varying
+from workbench.errors import WorkbenchError
+from workbench.store.columns import caveats, tally, varying
 from workbench.views import charts, style
 
 MEASURES = {
@@ -34,13 +35,15 @@ def sweep_plot(
 ) -> Figure:
     """`y` against `x`, with a line for each combination of whatever else varies.
 
-    Only valid points are drawn, since a wrong kernel's speed means nothing; the title counts the
-    rest. Modelled and measured times never share a line.
+    A point that is invalid or has a finding is not drawn, since its speed means nothing; the title
+    counts it. Modelled and measured times never share a line.
     """
     ax = style.axes(ax)
     axes = varying(table)
     x = x or next((name for name in axes if name in _AXES), next(iter(axes), "s"))
-    valid = table[table["status"] == "valid"]
+    if unknown := [name for name in (x, y) if name not in table]:
+        raise WorkbenchError(f"the table has no column {unknown[0]!r}")
+    valid = table[(table["status"] == "valid") & (table["findings"].fillna(0) == 0)]
     by, label = [name for name in axes if name != x], MEASURES.get(y, y)
     if y in _TIMES:
         origins = valid[["time_origin", "device"]].dropna().drop_duplicates()
@@ -49,5 +52,5 @@ def sweep_plot(
         label += f" ({origins['device'].iloc[0]})" if len(origins) == 1 else ""
     by = by or ["pipeline"]
     charts.lines(valid, x, y, by, xlabel=_AXES.get(x, x), ylabel=label, ax=ax)
-    style.title(ax, ", ".join(f"{n} {word}" for word, n in table["status"].value_counts().items()))
+    style.title(ax, "\n".join([f"Points: {tally(table)}", *caveats(table)]))
     return style.figure_of(ax)
