@@ -1,4 +1,4 @@
-"""Reruns notebooks in place and keeps their outputs small: `make notebooks`, or name some."""
+"""Reruns notebooks in place and keeps their outputs small: all, or those that are named."""
 
 import base64
 import io

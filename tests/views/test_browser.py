@@ -19,7 +19,7 @@ import workbench as wb
 from workbench.studies.framework import Exhibit, Outcome, Study
 from workbench.views import widgets
 
-flags = "-prec=bf16 -b=1 -h=1 -s=128 -d=256"
+flags = "-prec=bf16 -b=1 -h=1 -s=128 -d=256 -mask=t"
 right, racing = wb.run(flags, check=True), wb.run(flags, check=True, lds_plan="overlapping")
 study = Study("plans", "Plans", "Which plan is right?")
 for name, run in {"right": right, "racing": racing}.items():
@@ -38,7 +38,8 @@ racing
     "widgets.WaveTimeline(racing)",
     "widgets.BankExplorer(right)",
     "widgets.RunPanel()",
-    "widgets.SweepPanel('-prec=bf16 -b=1 -h=1 -d=128', values='64,128')",
+    "wb.sweep(flags, d=[256, 512], workers=1)",
+    "widgets.SweepPanel('-prec=bf16 -b=1 -h=1 -d=128 -mask=t', values='64,128')",
 ]
 
 
@@ -59,6 +60,11 @@ def choose(panel, name, **option):
     panel.get_by_label(name, exact=True).select_option(**option)
 
 
+def enter(panel, name, words):
+    panel.get_by_label(name, exact=True).fill(words)
+    panel.get_by_label(name, exact=True).press("Enter")
+
+
 def slide(panel, value):
     number = panel.locator(".widget-slider .widget-readout")
     number.fill(str(value))
@@ -77,6 +83,11 @@ def test_a_result_shows_its_verdict_and_findings(lab):
     output = lab.page.locator(".jp-OutputArea-output").first
     expect(output).to_contain_text(re.compile("Invalid.*valid:n.*lds_race", re.DOTALL))
     assert (lab.folder / "01-tour.ipynb").exists()
+
+
+def test_a_sweep_shows_its_results(lab):
+    output = lab.page.locator(".jp-RenderedHTML", has_text="2 points:").first
+    expect(output).to_contain_text(re.compile(r"tflops \(modelled\).*unsupported.*over 256"))
 
 
 def test_stepper(lab):
@@ -100,15 +111,19 @@ def test_lds_explorer(lab):
 
 def test_source_beside_isa(lab):
     panel = lab.page.locator(".wb-SourceIsa")
-    lines = panel.locator("select[size]")
-    for words, instruction in (
-        ("await(v_copy)", "s_barrier"),
-        ("v.multiply", "ds_read_b64_tr_b16"),
-    ):
-        lines.select_option(label=lines.locator("option", has_text=words).first.text_content())
+    expect(panel.locator(".chosen")).to_have_count(1)
+    for words, instruction in {"await(v_copy)": "s_barrier", "v.multiply": "b64_tr_b16"}.items():
+        panel.locator("tr[data-row]", has_text=words).first.click()
         expect(panel.locator(".wb-isa")).to_contain_text(instruction)
+        expect(panel.locator(".chosen")).to_contain_text(words)
+    first = panel.locator(".wb-isa tr").nth(1)
+    in_program_order = first.text_content()
+    choose(panel, "Instructions", label="costliest first")
+    expect(first).not_to_have_text(in_program_order)
+    choose(panel, "File", label="kernel.hip")
+    expect(panel.locator(".wb-source")).to_contain_text("fmha_fwd_qr_async_trload(")
     before = panel.locator("img").get_attribute("src")
-    choose(panel, "Chart", index=0)
+    choose(panel, "Cost", index=0)
     expect(panel.locator("img")).not_to_have_attribute("src", before)
 
 
@@ -139,10 +154,12 @@ def test_run_panel(lab):
     expect(panel).to_contain_text(re.compile("s:256/256.*qr_async_trload.*valid:y"))
     choose(panel, "Length", label="100")
     expect(panel).to_contain_text("s:100/100")
+    enter(panel, "Knobs", "n0=7")
+    expect(panel.locator(".wb-message")).to_contain_text("n0='7' is not one of")
+    enter(panel, "Knobs", "")
     choose(panel, "Pipeline", label="qr_async")
     expect(panel.locator(".wb-isa")).to_contain_text("qr_async.hpp")
-    panel.get_by_label("More flags").fill("-p_drop=0.1")
-    panel.get_by_label("More flags").press("Enter")
+    enter(panel, "More flags", "-p_drop=0.1")
     expect(panel.locator(".wb-message")).to_contain_text("does not support dropout")
     expect(panel.locator("img")).to_be_hidden()
 
@@ -150,16 +167,20 @@ def test_run_panel(lab):
 def test_sweep_panel(lab):
     panel = lab.page.locator(".wb-SweepPanel")
     status = panel.locator(".wb-status")
+    panel.get_by_label("qr_async", exact=True).check()
     panel.get_by_role("button", name="Run").click()
     expect(status).to_have_text("Done: 2 of 2 points")
     expect(panel.locator("img")).to_have_attribute("alt", re.compile("2 valid"))
     panel.get_by_role("button", name="Export").click()
     expect(status).to_contain_text("Wrote 2 rows")
-    assert pd.read_csv(lab.folder / "sweep.csv")["s"].tolist() == [64, 128]
+    exported = pd.read_csv(lab.folder / "sweep.csv")
+    assert exported["s"].tolist() == [64, 128] and set(exported["pipeline"]) == {"qr_async"}
+    panel.get_by_role("button", name="Export").click()
+    expect(panel.locator(".wb-message")).to_contain_text("sweep.csv exists")
+    expect(panel.locator("img")).to_be_visible()
 
-    # The last point would take many minutes; the notebook must answer while it runs.
-    panel.get_by_label("Values", exact=True).fill("64,200000")
-    panel.get_by_label("Values", exact=True).press("Enter")
+    # The last point would take a while; the notebook must answer while it runs.
+    enter(panel, "Values", "64,400000")
     panel.get_by_role("button", name="Run").click()
     expect(status).to_have_text("Running: 1 of 2 points")
     expect(panel.locator("img")).to_have_attribute("alt", re.compile("1 valid"))

@@ -32,10 +32,15 @@ def controls(repeats: int) -> Iterator[Measurement]:
     right, wrong = run(_PROBLEM), run(_PROBLEM, lds_plan="overlapping")
     lds, source = widgets.LdsExplorer(right, wrong, barrier=3), widgets.SourceIsa(right)
     timeline, banks = widgets.WaveTimeline(wrong), widgets.BankExplorer(right)
+    by_line = right.launches[0].lines
+    lines = (
+        by_line[by_line["file"] == source.file.value].nlargest(8, "instructions")["line"].tolist()
+    )
     on_computed_data = {
         "LDS explorer: colour": (lds, lds.colour, _others(lds.colour, 8)),
-        "source beside ISA: line": (source, source.line, _others(source.line, 30)),
-        "source beside ISA: chart": (source, source.cost, _others(source.cost)),
+        "source beside ISA: line": (source, source.line, lines),
+        "source beside ISA: cost": (source, source.cost, _others(source.cost)),
+        "source beside ISA: file": (source, source.file, _others(source.file)),
         "timeline: span": (timeline, timeline.span, _others(timeline.span)),
         "timeline: finding": (timeline, timeline.finding, _others(timeline.finding)),
         "lane by bank: instruction": (banks, banks.instruction, _others(banks.instruction)),

@@ -114,7 +114,9 @@ def lds_bytes(
         ax.imshow(
             (255 * palette).astype(np.uint8)[np.nan_to_num(cells, nan=-1).astype(int)], **look
         )
-        style.legend(ax, handles=_patches(colouring.colours))
+        style.legend(ax, handles=_patches(colouring.colours), bbox_to_anchor=(1.03, 1.0))
+    if colour != "region" and "region" in table:
+        _name_regions(ax, table, row_bytes)
     ax.set(xlabel=f"byte within a row of {row_bytes}", ylabel="LDS address (KiB)")
     ax.xaxis.set_major_locator(MultipleLocator(row_bytes / 8))
     _address_ticks(ax, (end - first) * row_bytes)
@@ -163,7 +165,7 @@ def lds_map(
             label = f"{name}: {size / KIB:g} KiB"
             handles.append(ax.axhline(size, color=style.INK, lw=1, ls=dashes, label=label))
     top = 1.03 * max(table["end"].max(), requested or 0, limit or 0)
-    ax.set(xlim=(0, barriers or table["until"].max()), ylim=(0, top))
+    ax.set(xlim=(0, barriers or table["until"].max()), ylim=(top, 0))
     ax.set(xlabel="time (barriers passed)", ylabel="LDS address (KiB)")
     ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     _address_ticks(ax, top)
@@ -193,6 +195,7 @@ def lane_banks(table: pd.DataFrame, banks: int | None = None, *, ax: Axes | None
     ax.set_yticks(
         phases["index"].mean(), [n.replace("\n", ", ") if len(names) > 8 else n for n in names]
     )
+    ax.hlines(np.arange(1, len(order)) - 0.5, -0.5, banks, color="white", linewidth=0.4)
     ax.set(xlabel="bank (4 bytes each)", ylabel="lanes, by phase")
     ax.xaxis.set_major_locator(MultipleLocator(4))
     ax.set_xlim(-0.5, banks - 0.5)
@@ -207,6 +210,25 @@ def lane_order(table: pd.DataFrame) -> pd.DataFrame:
     """The phase and lane of each row of `lane_banks`, from the top."""
     pairs = table[["phase", "lane"]].drop_duplicates()
     return pairs.sort_values(["phase", "lane"], ignore_index=True)
+
+
+def _name_regions(ax: Axes, table: pd.DataFrame, row_bytes: int) -> None:
+    """At the right edge, each stretch of rows that is tall enough for a name."""
+    codes, names = pd.factorize(table["region"])
+    written = np.isin(codes, np.flatnonzero(~names.isin([UNWRITTEN, ZERO_FILL])))
+    codes, addresses = codes[written], table["address"].to_numpy()[written]
+    if not len(codes):
+        return
+    firsts = np.flatnonzero(np.diff(codes, prepend=-1))
+    lows, highs = addresses[firsts], addresses[np.append(firsts[1:], len(codes)) - 1] + 1
+    tall = highs - lows >= max(row_bytes, np.ptp(ax.get_ylim()) / 20)
+    edge = ax.secondary_yaxis("right")
+    labels = [style.plain(name) for name in names[codes[firsts[tall]]]]
+    edge.set_ticks((lows + highs)[tall] / 2, labels, size=style.FONT_SIZE, weight="bold")
+    edge.tick_params(length=0)
+    edge.spines[:].set_visible(False)
+    borders = lows[tall][1:] // row_bytes * row_bytes
+    ax.hlines(borders, 0, row_bytes, color="white", linewidth=2)
 
 
 def _runs(lanes: "pd.Series[Any]") -> str:

@@ -94,10 +94,11 @@ def _share_scales(left: Axes, right: Axes) -> None:
         "xlim": (left.xaxis, right.xaxis),
         "ylim": (left.yaxis, right.yaxis),
     }.items():
-        if axes[0].get_label_text() == axes[1].get_label_text() and not axes[0].get_inverted():
-            ends = [end for axis in axes for end in axis.get_view_interval()]
-            left.set(**{name: (min(ends), max(ends))})
-            right.set(**{name: (min(ends), max(ends))})
+        if axes[0].get_label_text() == axes[1].get_label_text() != "":
+            ends = sorted(end for axis in axes for end in axis.get_view_interval())
+            span = (ends[-1], ends[0]) if axes[0].get_inverted() else (ends[0], ends[-1])
+            left.set(**{name: span})
+            right.set(**{name: span})
 
 
 def _legend_entries(ax: Axes) -> list[tuple[str, str]]:

@@ -9,9 +9,10 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from workbench.model.devices import CAVEATS
 from workbench.views import style
 
-# Strong colours are work; pale ones are waiting.
+# From the bottom of a strip to its top: work, then waiting.
 ACTIVITIES = {
     "issuing a matrix op": style.BLUE,
     "issuing a vector op": style.GREEN,
@@ -32,7 +33,7 @@ _ACTIVITY_OF = {
     **dict.fromkeys(("async copy wait", "tensor wait"), 5),
     "barrier": 6,
 }
-_SAMPLES = 2400
+_COLUMNS, _ROWS = 360, 24
 
 
 class Access(NamedTuple):
@@ -71,15 +72,20 @@ def wave_timeline(
         table["workgroup"] == (table["workgroup"].iloc[0] if workgroup is None else workgroup)
     ]
     waves = int(table["wave"].max()) + 1
-    ax = style.axes(ax, width=style.WIDE, height=max(2.6, 1.4 + 0.3 * waves))
+    ax = style.axes(ax, width=style.WIDE, height=max(2.6, 1.4 + 0.36 * waves))
     start = int(table["start"].min()) if start is None else start
     end = int((table["start"] + table["cycles"]).max()) if end is None else end
-    picture = np.stack([_strip(table[table["wave"] == wave], start, end) for wave in range(waves)])
+    gap = np.ones((3, _COLUMNS, 3), np.float32)
+    strips = (_strip(table[table["wave"] == wave], start, end) for wave in range(waves))
     ax.imshow(
-        picture, aspect="auto", interpolation="nearest", extent=(start, end, waves - 0.5, -0.5)
+        np.vstack([part for strip in strips for part in (gap, strip, gap)]),
+        aspect="auto",
+        interpolation="nearest",
+        extent=(start, end, waves - 0.5, -0.5),
     )
-    ax.hlines(np.arange(waves - 1) + 0.5, start, end, color="white", linewidth=5)
-    ax.set(xlabel=f"time (cycles, modelled{f' for {device}' if device else ''})", ylabel="wave")
+    origin = f"modelled for {device}" if device else "modelled"
+    caveat = f"; {CAVEATS[device]}" if device in CAVEATS else ""
+    ax.set(xlabel=f"time (cycles, {origin}{caveat})", ylabel="wave")
     ax.set_yticks(range(waves))
     heading = f"Cycles {start:,} to {end:,}"
     if race and (ends := race_ends(table, *race)):
@@ -101,16 +107,19 @@ def stretch_at(table: pd.DataFrame, wave: int, cycle: float) -> "pd.Series[Any] 
 
 
 def _strip(wave: pd.DataFrame, start: int, end: int) -> np.ndarray:
-    """The colour at evenly spaced times: one image draws far faster than a bar for each stretch."""
-    times = start + (np.arange(_SAMPLES) + 0.5) * (end - start) / _SAMPLES
-    if wave.empty:
-        return np.ones((_SAMPLES, 3))
-    colours = np.array([to_rgb(colour) for colour in (*ACTIVITIES.values(), "white")])
-    activity = wave["cause"].map(_ACTIVITY_OF).astype(float).fillna(len(ACTIVITIES) - 1)
-    starts = wave["start"].to_numpy()
-    index = np.searchsorted(starts, times, side="right") - 1
-    alive = (index >= 0) & (times < (starts + wave["cycles"].to_numpy())[index])
-    return np.asarray(colours[np.where(alive, activity.to_numpy(int)[index], -1)])
+    """One wave as pixels. A column that spans several activities stacks them by their shares."""
+    colours = np.array([to_rgb(colour) for colour in (*ACTIVITIES.values(), "white")], np.float32)
+    shares = np.zeros((len(ACTIVITIES), _COLUMNS))
+    if not wave.empty:
+        activity = wave["cause"].map(_ACTIVITY_OF).astype(float).fillna(len(ACTIVITIES) - 1)
+        edges = np.linspace(start, end, _COLUMNS + 1)
+        times = np.stack([wave["start"], wave["start"] + wave["cycles"]], axis=1).ravel()
+        for index in range(len(ACTIVITIES)):
+            own = np.where(activity == index, wave["cycles"], 0)
+            spent = np.stack([own.cumsum() - own, own.cumsum()], axis=1).ravel()
+            shares[index] = np.diff(np.interp(edges, times, spent)) / np.diff(edges)
+    heights = 1 - (np.arange(_ROWS) + 0.5) / _ROWS
+    return np.asarray(colours[(shares.cumsum(axis=0)[:, None] < heights[:, None]).sum(axis=0)])
 
 
 def _draw_race(ax: Axes, ends: list[tuple[int, int]]) -> None:

@@ -13,6 +13,10 @@ from workbench.errors import WorkbenchError
 from workbench.launch import Launch
 from workbench.views import markup, style
 
+PANE = {"height": "27em", "overflow": "auto", "border": "1px solid #8886", "margin": "0"}
+_NO_RESULT = "No result."
+# The delay keeps a quick redraw from flickering.
+_PANEL_CSS = "<style>.wb-busy .wb-body{opacity:.35;transition:opacity .2s .4s}</style>"
 _PICTURE_SCRIPT = """
 export default { render({ model, el }) {
   const image = document.createElement("img");
@@ -83,13 +87,19 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
 
     def __init__(self, controls: Iterable[Any], body: Iterable[Any]) -> None:
         self.message = ipywidgets.HTML().add_class("wb-message")
-        self.body = ipywidgets.VBox(list(body))
+        self.body = ipywidgets.VBox(list(body)).add_class("wb-body")
         controls = list(controls)
         lines = controls if all(isinstance(line, list) for line in controls) else [controls]
         flow = {"flex_flow": "row wrap", "grid_gap": "2px 14px"}
         bars = [ipywidgets.Box(line, layout=flow) for line in lines]
-        super().__init__([*bars, self.message, self.body])
+        super().__init__([*bars, self.message, self.body, stylesheet(_PANEL_CSS)])
         self.add_class(f"wb-{type(self).__name__}")
+
+    @property
+    def figure(self) -> Figure | None:
+        """What the panel shows now, as a matplotlib figure."""
+        pictures = (child for child in self.body.children if isinstance(child, Picture))
+        return next((picture.figure for picture in pictures), None)
 
     def refresh(self) -> None:
         raise NotImplementedError
@@ -109,14 +119,15 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         finally:
             self._watching = True
 
-    def attempt(self, action: Callable[[], object]) -> None:
+    def attempt(self, action: Callable[[], object], failure: str = _NO_RESULT) -> None:
+        """With a `failure` of its own, the action is an aside, and the body stays."""
         self.add_class("wb-busy")
         try:
             action()
         except Exception as error:
             kind = "" if isinstance(error, WorkbenchError) else f"{type(error).__name__}: "
-            self.message.value = markup.verdict(False, "No result.", f"{kind}{error}")
-            self.body.layout.display = "none"
+            self.message.value = markup.verdict(False, failure, f"{kind}{error}")
+            self.body.layout.display = "none" if failure == _NO_RESULT else None
         else:
             self.message.value, self.body.layout.display = "", None
         finally:
@@ -163,9 +174,13 @@ def entry(description: str, value: str, width: str) -> Any:
     return ipywidgets.Text(value, description=description, continuous_update=False, **look)
 
 
+def stylesheet(css: str) -> Any:
+    return ipywidgets.HTML(css, layout={"display": "none"})
+
+
 def readout() -> Any:
     """A line under a picture. Its height is fixed, so the page holds still under the pointer."""
-    return ipywidgets.HTML(layout={"min_height": "4.2em"}).add_class("wb-readout")
+    return ipywidgets.HTML(layout={"min_height": "3.6em"}).add_class("wb-readout")
 
 
 def as_launch(result: object) -> Launch:

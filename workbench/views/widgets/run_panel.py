@@ -1,14 +1,19 @@
 """Pick a pipeline and a shape, and see the run."""
 
+from typing import Any
+
 import ipywidgets
 
 from workbench.fmha.dispatcher import PIPELINES
+from workbench.fmha.flags import assignments
+from workbench.fmha.knobs import read_knobs
 from workbench.fmha.problem import Problem
-from workbench.fmha.runs import run
+from workbench.fmha.runs import Run, run
 from workbench.targets import TARGETS
-from workbench.views import charts, markup
+from workbench.views import charts
 from workbench.views.display import run_html
-from workbench.views.widgets.panel import Panel, Picture, choice, entry
+from workbench.views.listing import LISTING_CSS, listing_html
+from workbench.views.widgets.panel import PANE, Panel, Picture, choice, entry, stylesheet
 
 
 class RunPanel(Panel):
@@ -21,34 +26,41 @@ class RunPanel(Panel):
         self.target = choice("Target", amd, "gfx950")
         self.pipeline = choice("Pipeline", ["first match", *PIPELINES])
         self.shape = {
-            "prec": choice("Type", ["bf16", "fp16"]),
+            "prec": choice("Type", ["bf16", "fp16", "fp8bf16"]),
             "d": choice("Head size", [32, 64, 128, 192, 256], 128),
             "s": choice("Length", [1, 16, 100, 256, 512, 1024], 256),
             "mask": choice(
                 "Mask", [("none", "0"), ("causal", "t"), ("window of 64", "t:63,0")], "t"
             ),
         }
-        self.flags = entry("More flags", flags, "40em")
+        self.flags = entry("More flags", flags, "30em")
+        self.knobs = entry("Knobs", "", "30em")
+        self.knobs.placeholder = "such as n0=32 swizzle=none"
         self.summary, self.picture = ipywidgets.HTML(), Picture()
-        self.isa = ipywidgets.HTML(layout={"max_height": "16em", "overflow": "auto"}).add_class(
-            "wb-isa"
-        )
+        self.isa = ipywidgets.HTML(layout=PANE | {"height": "16em"}).add_class("wb-isa")
         controls = [self.target, self.pipeline, *self.shape.values()]
-        super().__init__([controls, [self.flags]], [self.summary, self.picture, self.isa])
-        self.watch(*controls, self.flags)
+        super().__init__(
+            [controls, [self.flags, self.knobs]],
+            [self.summary, self.picture, self.isa, stylesheet(LISTING_CSS)],
+        )
+        self.watch(*controls, self.flags, self.knobs)
 
     def refresh(self) -> None:
         chosen = " ".join(f"-{name}={control.value}" for name, control in self.shape.items())
         problem = Problem.from_flags(f"-kname=1 {chosen} {self.flags.value}")
         pipeline = self.pipeline.value if self.pipeline.index else None
-        self.run = run(problem, self.target.value, pipeline, sample="auto")
+        knobs: dict[str, Any] = read_knobs(assignments("Knobs", self.knobs.value.split()))
+        self.run = run(problem, self.target.value, pipeline, sample="auto", **knobs)
         self.summary.value = run_html(self.run)
         checked = self.run.validation.checked
         self.picture.show(charts.error_map(self.run.validation.error_map()) if checked else None)
-        isa = self.run.kernel.isa.astype(object).fillna("")
-        self.isa.value = markup.code(
-            "\n".join(
-                f"{pc:6x}  {text:<72} {file.rpartition('/')[2]}:{line}".rstrip(" :")
-                for pc, text, file, line in isa[["pc", "text", "file", "line"]].to_numpy()
-            )
-        )
+        self.isa.value = _isa_html(self.run)
+
+
+def _isa_html(result: Run) -> str:
+    launch = result.launch
+    table = launch.instructions if launch and launch.execution.recording else result.kernel.isa
+    lines = table["file"].str.rpartition("/")[2] + ":" + table["line"].astype("string")
+    text = table["text"].str.ljust(64) + " " + lines.fillna("")
+    shown = table.assign(where=table["pc"].map(hex), text=text)
+    return listing_html(shown, "stalls", ("pc", f"instructions ({len(table):,})"))

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -13,22 +13,27 @@ import pandas as pd
 from workbench.errors import WorkbenchError
 from workbench.fmha.dispatcher import KNOBS, PIPELINES
 from workbench.fmha.flags import axis_values
-from workbench.store.columns import brief, tidy
+from workbench.store.columns import tidy
 from workbench.store.results import save_results
 from workbench.sweeps.points import expand
 from workbench.sweeps.runner import Sweep
 from workbench.sweeps.shapes import as_problems
 from workbench.targets import TARGETS
 from workbench.views import markup
+from workbench.views.display import sweep_html
 from workbench.views.sweeps import MEASURES, sweep_plot
 from workbench.views.widgets.panel import Panel, Picture, button, choice, entry
 
 _FLAG_AXES = ("s", "s_k", "b", "h", "h_k", "d", "prec", "mask", "bias")
+_NO_AXIS = "nothing"
 _REDRAW_SECONDS = 0.4
 
 
 class SweepPanel(Panel):
-    """`table` holds the rows so far. `problem` may also be the path of a file of shapes."""
+    """`table` holds the rows so far. `problem` may also be the path of a file of shapes.
+
+    With no pipeline ticked, the dispatcher chooses.
+    """
 
     purpose = "Sweep panel"
 
@@ -41,31 +46,36 @@ class SweepPanel(Panel):
         executor: Any = None,
         store: str | os.PathLike[str] | None = None,
     ) -> None:
-        axes = list(dict.fromkeys([*_FLAG_AXES, *KNOBS, "schedule", axis]))
+        axes = list(dict.fromkeys([_NO_AXIS, *_FLAG_AXES, *KNOBS, "schedule", axis]))
         self.problem = entry("Problem", problem, "60em")
         self.axis, self.values = choice("Across", axes, axis), entry("Values", values, "18em")
-        self.second = choice("And", ["nothing", *axes])
+        self.second = choice("And", axes)
         self.second_values = entry("Its values", "", "18em")
-        self.pipelines = _several("Pipelines", list(PIPELINES), pipelines)
-        self.targets = _several("Targets", list(TARGETS), ["gfx950"])
+        self.pipelines = _ticks(PIPELINES, pipelines)
+        self.targets = _ticks(TARGETS, ["gfx950"])
         self.measure = choice("Plot", [(label, name) for name, label in MEASURES.items()])
         self.run = button("Run", lambda: self.attempt(self._start), button_style="primary")
         self.cancel = button("Cancel", self._cancel, disabled=True)
         self.progress = ipywidgets.IntProgress(0, 0, 1, layout={"width": "12em"})
         self.status = ipywidgets.HTML().add_class("wb-status")
         self.path = entry("File", "sweep.csv", "16em")
-        self.export = button("Export", lambda: self.attempt(self._export), disabled=True)
+        self.export = button(
+            "Export", lambda: self.attempt(self._export, "Not exported."), disabled=True
+        )
         self.picture, self.rows = Picture(), ipywidgets.HTML()
         self._executor, self._store = executor, store
         self._job: Sweep | None = None
         self._thread: threading.Thread | None = None
         self._across = axis
+        self._report("Press Run")
         self._drawing = threading.Lock()
         lines = [
             [self.problem],
             [self.axis, self.values, self.second, self.second_values],
-            [self.pipelines, self.targets, self.measure],
-            [self.run, self.cancel, self.progress, self.path, self.export, self.status],
+            [ipywidgets.Label("Pipelines"), *self.pipelines],
+            [ipywidgets.Label("Targets"), *self.targets],
+            [self.run, self.cancel, self.progress, self.status],
+            [self.measure, self.path, self.export],
         ]
         super().__init__(lines, [self.picture, self.rows])
         self.watch(self.measure)
@@ -88,18 +98,21 @@ class SweepPanel(Panel):
             self.picture.show(
                 None if table.empty else sweep_plot(table, across, self.measure.value)
             )
-            self.rows.value = "" if table.empty else markup.table(brief(table))
+            self.rows.value = "" if table.empty else sweep_html(table)
 
     def _start(self) -> None:
         if self._thread and self._thread.is_alive():
             return
-        axes = {"target": self.targets.value, "pipeline": self.pipelines.value or None}
-        axes[self.axis.value] = axis_values(self.values.value)
-        if self.second.value == self.axis.value:
+        if self.second.value == self.axis.value != _NO_AXIS:
             raise WorkbenchError(f"both axes are {self.axis.value}")
-        if self.second.value != "nothing":
-            axes[self.second.value] = axis_values(self.second_values.value)
-        points = expand(as_problems(self.problem.value), axes)
+        axes: dict[str, Any] = {
+            "target": _ticked(self.targets),
+            "pipeline": _ticked(self.pipelines) or None,
+        }
+        for axis, values in ((self.axis, self.values), (self.second, self.second_values)):
+            if axis.value != _NO_AXIS:
+                axes[axis.value] = axis_values(values.value)
+        points = expand(as_problems(self.problem.value), {"sample": "auto", **axes})
         self._job = job = Sweep(points, self._executor, store=self._store)
         self._across, self.progress.value, self.progress.max = self.axis.value, 0, len(points)
         self.run.disabled, self.cancel.disabled = True, False
@@ -137,12 +150,16 @@ class SweepPanel(Panel):
         self.status.value = markup.text(f"Wrote {len(table)} rows to {self.path.value}")
 
     def _report(self, state: str) -> None:
-        self.status.value = f"{state}: {self.progress.value} of {self.progress.max} points"
+        counted = f": {self.progress.value} of {self.progress.max} points" if self._job else ""
+        self.status.value = state + counted
 
 
-def _several(description: str, options: list[str], chosen: Sequence[str]) -> Any:
-    look = {"style": {"description_width": "initial"}, "layout": {"width": "max-content"}}
-    rows = min(len(options), 5)
-    return ipywidgets.SelectMultiple(
-        description=description, options=options, value=tuple(chosen), rows=rows, **look
-    )
+def _ticks(names: Iterable[str], chosen: Sequence[str]) -> list[Any]:
+    if unknown := set(chosen) - set(names):
+        raise WorkbenchError(f"{unknown.pop()!r} is not one of {', '.join(names)}")
+    look = {"indent": False, "layout": {"width": "max-content"}}
+    return [ipywidgets.Checkbox(name in chosen, description=name, **look) for name in names]
+
+
+def _ticked(boxes: list[Any]) -> list[str]:
+    return [box.description for box in boxes if box.value]
