@@ -21,12 +21,13 @@ class Padding(NamedTuple):
         return dense_bytes + dense_bytes // self.every * self.amount
 
 
+UNPADDED = Padding(0, INTERVALS[0])
 # The cheapest padding with no bank conflict, by the elements in a row. The search is
-# workbench.studies.tdm_pad_search, and a test repeats it.
+# workbench.studies.tdm.pad_search, and the study tdm-bring-up repeats it.
 K_PADDING = {
     32: Padding(16, 256),
     128: Padding(16, 256),
-    192: Padding(16, 256),
+    192: Padding(16, 128),
     256: Padding(16, 512),
 }
 V_PADDING = {128: Padding(32, 256), 256: Padding(32, 512)}

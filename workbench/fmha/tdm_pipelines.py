@@ -10,7 +10,7 @@ from workbench.fmha.binding import can_vectorise
 from workbench.fmha.knobs import Knobs, KnobValue
 from workbench.fmha.pipelines import Pipeline, check_equal_shares, usual_keys, waves_and_op
 from workbench.fmha.problem import Problem
-from workbench.fmha.tdm_padding import K_PADDING, V_PADDING, Padding
+from workbench.fmha.tdm_padding import K_PADDING, UNPADDED, V_PADDING, Padding
 from workbench.fmha.tiles import ELEMENT_BYTES, Tile
 from workbench.fmha.variant import Variant
 from workbench.targets import Target
@@ -19,7 +19,6 @@ PREFILL_QUERIES = 2048  # From this many on, the 128-row tile is chosen.
 _SMALLEST_HEAD = 128
 _SLICE = 32  # The depth of K under k_tile="slices".
 _ASYNC_LOAD_BYTES = 512  # That one wave copies with one asynchronous load.
-_UNPADDED = Padding(0, 16)
 _LOOP_DEFAULTS = {"k_tile": "whole", "waits": "counted"}
 
 
@@ -58,7 +57,7 @@ class _PrefetchLoops(Pipeline):
         tile: Tile,
         choices: _Choices,
         policy: dict[str, int | str],
-        paddings: tuple[Padding, Padding] = (_UNPADDED, _UNPADDED),
+        paddings: tuple[Padding, Padding] = (UNPADDED, UNPADDED),
     ) -> Variant:
         chosen = choices.values
         buffers = int(chosen["buffers"])
@@ -87,7 +86,7 @@ class QrTdm(_PrefetchLoops):
     )
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
-        k_usual, v_usual = K_PADDING.get(tile.k0, _UNPADDED), V_PADDING.get(tile.n1, _UNPADDED)
+        k_usual, v_usual = K_PADDING.get(tile.k0, UNPADDED), V_PADDING.get(tile.n1, UNPADDED)
         padded = knobs.get("padding") != "none"
         if not padded and (knobs.get("k_pad") or knobs.get("v_pad")):
             raise Unsupported("padding=none does not go with k_pad or v_pad")

@@ -9,6 +9,7 @@ from workbench.studies.framework import Study
 STUDIES: dict[str, str] = {
     "d256-lds": "d256",
     "cycle-model": "cycle_model",
+    "tdm-bring-up": "tdm",
 }
 
 

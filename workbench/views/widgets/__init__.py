@@ -2,6 +2,7 @@
 
 from workbench.views.widgets.bank_explorer import BankExplorer
 from workbench.views.widgets.lds_explorer import LdsExplorer
+from workbench.views.widgets.pad_explorer import PadExplorer
 from workbench.views.widgets.run_panel import RunPanel
 from workbench.views.widgets.source_isa import SourceIsa
 from workbench.views.widgets.stepper import Stepper
@@ -11,6 +12,7 @@ from workbench.views.widgets.wave_timeline import WaveTimeline
 __all__ = [
     "BankExplorer",
     "LdsExplorer",
+    "PadExplorer",
     "RunPanel",
     "SourceIsa",
     "Stepper",

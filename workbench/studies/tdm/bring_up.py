@@ -1,0 +1,394 @@
+"""The faults of the bring-up. Each step runs the faulty kernel, probes it, and runs the fix."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.fmha.dispatcher import dispatch, explain
+from workbench.fmha.problem import Problem
+from workbench.fmha.runs import Run
+from workbench.probes.comparison import agreement
+from workbench.studies.framework import Exhibit, Outcome
+from workbench.studies.tdm.experiments import (
+    ALONE,
+    DECODE,
+    LOADS,
+    MODELLED,
+    PREFILL,
+    STUDY,
+    TARGET,
+    at_stage,
+    clean,
+    conflicts,
+    cycle_table,
+    first_boxes,
+    in_place,
+    launch_of,
+    ratios,
+    run,
+    tile_bytes,
+    under_load,
+    verdicts,
+)
+
+SMALL = "-s=64 -s_k=128"
+_FRAGMENT_DWORDS = 8
+_ONE_ROW_A_LINE = {"row_bytes": 256}
+
+
+@STUDY.step(
+    "The starting point",
+    claim="TDM as it was first merged is slower than both qr and the async baseline. With the "
+    "follow-ups it is faster than both.",
+)
+def starting_point() -> Outcome:
+    """The baseline has qr_tdm's loops, with asynchronous loads into XOR-swizzled tiles. As
+    upstream's did, its decode loop holds K in slices 32 deep. TDM as merged does too, has no
+    padding, and drains every copy at each wait. All run at s=1023, d=128."""
+    runs = {
+        load: {
+            "qr": under_load(load, "qr"),
+            "async baseline": under_load(load, "qr_async_load", k_tile="slices"),
+            "TDM as merged": at_stage(load, "as merged"),
+            "async, whole K": under_load(load, "qr_async_load"),
+            "qr_tdm": under_load(load),
+        }
+        for load in LOADS
+    }
+    cycles = cycle_table(runs)
+    relative = cycles / cycles.loc["qr"]
+    costs = pd.DataFrame({name: _counts(one) for name, one in runs[ALONE].items()}).T
+    chart = {"label": "kernel", "value": list(LOADS), "unit": "modelled cycles / qr's"}
+    baseline, rivals = relative.loc["async baseline"], relative.loc[["qr", "async baseline"]]
+    return Outcome(
+        evidence=[
+            Exhibit("Against qr", relative.round(2).reset_index(), "charts.bars", chart),
+            Exhibit("Modelled cycles on MI455X", cycles),
+            Exhibit("One decode workgroup (emulated counts)", costs.rename_axis("kernel")),
+        ],
+        conclusion=f"The baseline takes {ratios(baseline[[ALONE, DECODE]])} times qr's cycles on "
+        f"the decode tile, and {baseline[PREFILL]:.2f} in prefill. Upstream published 21% to 32% "
+        "slower, for its own two kernels on unnamed shapes, beside results from a functional "
+        "simulator; that figure is not reproduced here. TDM as merged takes "
+        f"{ratios(relative.loc['TDM as merged'])} times qr's cycles: it gave up the XOR, and a "
+        f"decode workgroup has {conflicts(runs[ALONE]['TDM as merged']):,} conflict cycles. qr_tdm "
+        f"takes {ratios(relative.loc['qr_tdm'])} times qr's, and "
+        f"{ratios(relative.loc['qr_tdm'] / relative.loc['async, whole K'])} times those of "
+        f"asynchronous loads in the same loop. {MODELLED}",
+        holds=all(clean(*row.values()) for row in runs.values())
+        and bool((relative.loc["TDM as merged"] > rivals.max()).all())
+        and bool((relative.loc["qr_tdm"] < rivals.min()).all()),
+    )
+
+
+@STUDY.step(
+    "V under the scattered distribution",
+    claim="TDM brings every byte of V and puts nearly all in the wrong row, until each wave's rows "
+    "are one strip.",
+)
+def scattered_v() -> Outcome:
+    """Asynchronous loads deal V to the waves two rows at a time, and each lane says where its
+    bytes go. TDM takes the same rows as one box, but writes them one after another. V in LDS is
+    compared with what the async path leaves there, both row-major and swizzled."""
+    faulty = run(SMALL, padding="none", v_distribution="scattered")
+    fixed = run(SMALL, padding="none")
+    paths = {layout: run(SMALL, "qr_async_load", swizzle=layout) for layout in ("none", "xor")}
+
+    def compare(one: Run, layout: str) -> pd.DataFrame:
+        return agreement(tile_bytes(one, "V"), tile_bytes(paths[layout], "V"), "V")
+
+    before, after = compare(faulty, "none"), compare(fixed, "none")
+    swizzled = compare(faulty, "xor")
+    shares = pd.DataFrame(
+        [
+            {
+                "TDM": name,
+                "wave 0's box": first_boxes(one).loc["V", "box"],
+                "async path": layout,
+                "equal bytes": f"{table['same_byte'].mean():.1%}",
+                "right element": f"{in_place(table):.1%}",
+                "somewhere in LDS": f"{table['same_element'].mean():.1%}",
+            }
+            for name, one, layout, table in (
+                ("scattered", faulty, "row-major", before),
+                ("scattered", faulty, "XOR", swizzled),
+                ("tile-major", fixed, "row-major", after),
+            )
+        ]
+    )
+    return Outcome(
+        before=Exhibit("scattered", before, "lds.lds_bytes", _ONE_ROW_A_LINE),
+        after=Exhibit("tile-major", after, "lds.lds_bytes", _ONE_ROW_A_LINE),
+        evidence=[
+            Exhibit("Agreement with the async path", shares),
+            verdicts({"scattered": faulty, "tile-major": fixed, "async": paths["none"]}),
+        ],
+        conclusion=f"Under the scattered distribution {in_place(before):.1%} of V is where the "
+        f"row-major async path has it, and {in_place(swizzled):.1%} where the swizzled one does "
+        f"({swizzled['same_byte'].mean():.1%} of bytes are equal, some by chance). Upstream "
+        "published 1.6% against its async path, which was swizzled; its probe and inputs are not "
+        f"public, so a match may be a coincidence. Tile-major agrees in {in_place(after):.0%}.",
+        holds=not faulty.valid
+        and in_place(before) < 0.1
+        and bool(before["same_element"].all())
+        and in_place(after) == 1
+        and clean(fixed, *paths.values()),
+    )
+
+
+@STUDY.step(
+    "Strides taken from the shape",
+    claim="A stride computed from the shape is right for packed rows, and wrong for Q under GQA "
+    "with interleaved heads.",
+)
+def strides_from_shape() -> Outcome:
+    """Two query heads share one K and V, stored as [batch, row, head, column]. The kernel takes
+    TDM's row stride from the tile's width, and then from the descriptor's unit step. The tables
+    are the descriptors that the kernel issued, decoded from their bits."""
+    flags = f"{SMALL} -h=2 -h_k=1 -iperm=0"
+    faulty, fixed = run(flags, strides="shape"), run(flags)
+    packed = run(f"{flags} -iperm=1", strides="shape")
+    found, wanted = first_boxes(faulty), first_boxes(fixed)
+    wrong = list(found.index[found["row stride"] != wanted["row stride"]])
+    rows = _row_starts({"from the shape": faulty, "from the descriptor": fixed})
+    return Outcome(
+        before=Exhibit("from the shape", found),
+        after=Exhibit("from the descriptor", wanted),
+        evidence=[
+            rows,
+            verdicts({"shape": faulty, "shape, packed rows": packed, "descriptor": fixed}),
+        ],
+        conclusion=f"Q's descriptor says {found.loc['Q', 'row stride']} where "
+        f"{wanted.loc['Q', 'row stride']} is right (upstream published 128 and 256), so every "
+        f"other row comes from the other head and {faulty.validation.wrong_share:.1%} of the "
+        "output is wrong. A test with one head, or with heads apart, cannot see it.",
+        holds=wrong == ["Q"]
+        and wanted.loc["Q", "row stride"] == _row_stride(fixed)
+        and not faulty.valid
+        and clean(fixed, packed),
+    )
+
+
+@STUDY.step(
+    "The XOR leaks into the stride",
+    claim="A unit step through the swizzled view is longer than a row by one 16-byte piece.",
+)
+def xor_in_stride() -> Outcome:
+    """Strides now come from a unit step, but through the view that the async path used, where one
+    row down is also one piece sideways. The fix asks the view before it is swizzled."""
+    # The last row gives the faulty boxes room to overshoot; without it the launch faults.
+    flags = "-s=65 -s_k=129"
+    faulty, fixed = run(flags, strides="swizzled"), run(flags)
+    first_rows = 1  # The workgroup that has the first rows starts last.
+    found, wanted = first_boxes(faulty, first_rows), first_boxes(fixed, first_rows)
+    excess = found["row stride"] - wanted["row stride"]
+    return Outcome(
+        before=Exhibit("swizzled view", found),
+        after=Exhibit("plain view", wanted),
+        evidence=[
+            _row_starts({"swizzled view": faulty, "plain view": fixed}, first_rows),
+            verdicts({"swizzled view": faulty, "plain view": fixed}),
+        ],
+        conclusion=f"The descriptors say {found.loc['Q', 'row stride']} for "
+        f"{wanted.loc['Q', 'row stride']} (upstream published 136 for 128). Each row of a box "
+        f"starts {excess['Q']} elements further off than the last, and "
+        f"{faulty.validation.wrong_share:.1%} of the output is wrong.",
+        holds=bool((excess * fixed.tensors.q.itemsize == 16).all())
+        and wanted.loc["Q", "row stride"] == _row_stride(fixed)
+        and not faulty.valid
+        and clean(fixed),
+    )
+
+
+@STUDY.step(
+    "Padding on the writer only",
+    claim="A reader that does not know of the pads finds only the first row, and reads bytes that "
+    "nothing wrote.",
+)
+def writer_only_padding() -> Outcome:
+    """TDM pads K and V, and the readers still take rows to be dense. K in LDS is compared with the
+    tile that each reader expects."""
+    faulty, fixed = run(SMALL, padding="writer_only"), run(SMALL)
+    size, knobs = fixed.tensors.k.itemsize, fixed.variant.knobs
+    dense = fixed.problem.d * size
+
+    def as_read(one: Run, pad: int) -> pd.DataFrame:
+        launch, keys = launch_of(one), np.s_[0, 0, : one.variant.tile.n0]
+        wanted = launch.expected_lds(
+            "k", keys, 0, lambda row, col: row * (dense + pad) + col * size
+        )
+        return agreement(launch.lds("k_ready"), wanted)
+
+    pad = int(knobs["k_pad"])
+    before, after = as_read(faulty, 0), as_read(fixed, pad)
+    findings = launch_of(faulty).findings
+    written = tile_bytes(faulty, "K")
+    return Outcome(
+        before=Exhibit("what the dense reader finds", before, "lds.lds_bytes", _ONE_ROW_A_LINE),
+        after=Exhibit("what the padded reader finds", after, "lds.lds_bytes", _ONE_ROW_A_LINE),
+        evidence=[
+            Exhibit("K as TDM writes it in both", written, "lds.lds_bytes", _ONE_ROW_A_LINE),
+            verdicts({"writer only": faulty, "writer and reader": fixed}),
+        ],
+        conclusion=f"With {pad} bytes after each {knobs['k_pad_every']}, the dense reader finds "
+        f"{in_place(before):.1%} of K where it looks, and the checker reports reads of bytes that "
+        f"were never written. When both sides share one layout it finds {in_place(after):.0%}.",
+        holds=in_place(before) == 1 / fixed.variant.tile.n0
+        and set(findings["kind"]) == {"lds_uninitialized"}
+        and not faulty.valid
+        and in_place(after) == 1
+        and clean(fixed),
+    )
+
+
+@STUDY.step(
+    "The P reorder",
+    claim="Leaving out the reorder changes nothing in the decode kernel, and swaps two of P's "
+    "fragments in the prefill kernel.",
+)
+def p_reorder() -> Outcome:
+    """QK leaves P's 16 x 32 fragments by block of rows, and PV takes them by slice of keys. The
+    registers that hold P are read at the probe point `p`, with the reorder and without."""
+    flags = "-s=128 -s_k=128"
+    runs = {
+        (m0, order): run(flags, m0=m0, p_order=order)
+        for m0 in (64, 128)
+        for order in ("by_rows", "by_keys")
+    }
+    decode, prefill = (
+        _fragment_table(runs[m0, "by_rows"], runs[m0, "by_keys"]) for m0 in (64, 128)
+    )
+    same_code = (
+        runs[64, "by_rows"].kernel.isa["text"].equals(runs[64, "by_keys"].kernel.isa["text"])
+    )
+    swapped = prefill.index[prefill["PV expects"] != prefill["finds without the reorder"]]
+    faulty = runs.pop((128, "by_rows"))
+    return Outcome(
+        evidence=[
+            Exhibit("Decode, 16 rows a wave: P's fragments in wave 0", decode),
+            Exhibit("Prefill, 32 rows a wave", prefill),
+            verdicts(
+                {
+                    "decode, no reorder": runs[64, "by_rows"],
+                    "prefill, no reorder": faulty,
+                    "prefill": runs[128, "by_keys"],
+                }
+            ),
+        ],
+        conclusion=f"The two decode kernels are {'the same' if same_code else 'different'} "
+        f"instructions, so no decode test can find the fault. In prefill, fragments "
+        f"{' and '.join(map(str, swapped))} trade places and {faulty.validation.wrong_share:.1%} "
+        "of the output is wrong.",
+        holds=same_code and len(swapped) == 2 and not faulty.valid and clean(*runs.values()),
+    )
+
+
+_ROUTES = {
+    "-d=128 -s=1023": "qr_tdm",
+    "-d=128 -s=2048": "qr_tdm",
+    "-d=192 -d_v=128 -prec=bf16": "qr_tdm",
+    "-d=256": "qr_tdm",
+    "-bias=e": "qr_tdm",
+    "-bias=a": "qr_tdm",
+    "-mask=t:64,0,4 -init_sink=1": "qr_tdm",
+    "-d=32": "qr",
+    "-d=64": "qr",
+    "-prec=fp8": "qr",
+    "-prec=fp8bf16": "qr",
+    "-p_drop=0.1": "qr",
+}
+
+
+@STUDY.step(
+    "Dispatch, and the sink that was ignored",
+    claim="The dispatcher prefers qr_tdm where it serves the whole problem. A kernel that ignores "
+    "the sink is wrong, and nothing but the reference says so.",
+)
+def dispatch_table() -> Outcome:
+    """Upstream first sent sinks to a qr_tdm that had none, then sent them to qr, then added them
+    to qr_tdm. Its own sink case runs in each of the three ways."""
+    table = pd.DataFrame([_route(flags) for flags in _ROUTES])
+    flags = "-s=1023 -s_k=257 -mask=2 -init_sink=2"
+    ignored, fallback, fixed = run(flags, sink_plan="ignored"), run(flags, "qr"), run(flags, None)
+    sinkless = run(f"{flags} -init_sink=0")
+    as_if_absent = ignored.output.tobytes() == sinkless.output.tobytes()
+    counts = table["pipeline"].value_counts()
+    return Outcome(
+        evidence=[
+            Exhibit("Where gfx1250's problems go", table),
+            verdicts({"qr_tdm without sinks": ignored, "qr": fallback, "qr_tdm": fixed}),
+        ],
+        conclusion=f"{counts['qr_tdm']} of these problems go to qr_tdm and {counts['qr']} to qr. "
+        f"The kernel without sinks gets {ignored.validation.wrong_share:.1%} of the output wrong "
+        f"with {ignored.finding_count} findings: its output "
+        f"{'is' if as_if_absent else 'is not'} bit for bit that of the problem with no sink. Here "
+        "a pipeline lists its features, and a problem that needs another is refused by name.",
+        holds=list(table["pipeline"]) == list(_ROUTES.values())
+        and not ignored.valid
+        and ignored.finding_count == 0
+        and as_if_absent
+        and fixed.variant.pipeline == "qr_tdm"
+        and clean(fallback, fixed),
+    )
+
+
+def _counts(one: Run) -> dict[str, int]:
+    launch = launch_of(one)
+    return {
+        "instructions": launch.counters["SQ_INSTS"],
+        "barriers": len(launch.barriers()),
+        "conflict cycles": conflicts(one),
+        "LDS bytes": one.kernel.info.lds_bytes,
+    }
+
+
+def _route(flags: str) -> dict[str, Any]:
+    problem = Problem.from_flags(f"-s=1023 {flags}")
+    variant = dispatch(problem, TARGET)
+    reason = explain(problem, TARGET, "qr_tdm")[0].reason
+    return {
+        "flags": flags,
+        "pipeline": variant.pipeline,
+        "tile": str(variant.tile),
+        "why not qr_tdm": "" if variant.pipeline == "qr_tdm" else reason,
+    }
+
+
+def _row_stride(one: Run) -> int:
+    return int(one.tensors.q.strides[2] // one.tensors.q.itemsize)
+
+
+def _row_starts(named: dict[str, Run], workgroup: int = 0) -> Exhibit:
+    def starts(one: Run) -> list[str]:
+        written = tile_bytes(one, "Q", workgroup).dropna(subset=["element"])
+        return list(written["element"].iloc[:: one.problem.d * one.tensors.q.itemsize][:4])
+
+    table = pd.DataFrame({name: starts(one) for name, one in named.items()})
+    axes = "head,row,column" if next(iter(named.values())).problem.h > 1 else "row,column"
+    caption = f"The element Q[{axes}] that starts each row in LDS"
+    return Exhibit(caption, table.rename_axis("LDS row"))
+
+
+def _fragment_table(faulty: Run, fixed: Run) -> pd.DataFrame:
+    """Names each of the faulty kernel's fragments after the right kernel's with the same bits."""
+
+    def fragments(one: Run) -> list[Any]:
+        table = launch_of(one).registers("p")
+        by_position = table[table["wave"] == 0].groupby(table["position"] // _FRAGMENT_DWORDS)
+        return [part["value"].to_numpy() for _, part in by_position]
+
+    tile, wanted = fixed.variant.tile, fragments(fixed)
+    rows, keys = tile.mma[0], tile.k1
+    names = [
+        f"rows {row}-{row + rows - 1}, keys {key}-{key + keys - 1}"
+        for key in range(0, tile.n0, keys)
+        for row in range(0, tile.m0 // tile.waves, rows)
+    ]
+    known = list(zip(names, wanted, strict=True))
+    found = [
+        next((name for name, bits in known if np.array_equal(bits, fragment)), "something else")
+        for fragment in fragments(faulty)
+    ]
+    table = pd.DataFrame({"PV expects": names, "finds without the reorder": found})
+    return table.rename_axis("fragment")
