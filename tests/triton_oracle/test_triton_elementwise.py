@@ -18,6 +18,7 @@ def integer_work(A, B, Out, divisor, N: tl.constexpr, BITS: tl.constexpr):
     at = tl.arange(0, N)
     a, b = tl.load(A + at), tl.load(B + at)
     shift = b & (BITS - 1)
+    divisor = divisor.to(a.dtype)  # A scalar argument is signed.
     tl.store(Out + at, a // b)
     tl.store(Out + N + at, a % b)
     tl.store(Out + 2 * N + at, a * b + a - b)

@@ -10,6 +10,7 @@ from workbench.emulator.native import Definition, Slot, definitions
 from workbench.emulator.operands import EXEC, REGISTER_FILE, Kind, Operand, parse_operand
 from workbench.emulator.syntax import Line, Refusal, mnemonic_of, parse_line
 from workbench.targets import Target
+from workbench.toolchain.disassembler import find_disassembler
 
 Span = tuple[int, int]
 
@@ -51,8 +52,7 @@ def refused(text: str, reason: str) -> Decoded:
 @lru_cache(maxsize=1 << 16)
 def decode(text: str, target: Target, modes: Modes = Modes()) -> Decoded:  # noqa: B008
     if text.startswith("."):
-        advice = "install LLVM 23 or later (conda-forge's libllvm23) and set WORKBENCH_LIBLLVM"
-        return refused(text, f"the LLVM in use cannot decode this word; {advice}")
+        return refused(text, find_disassembler().unknown_word)
     try:
         halves = [parse_line(half) for half in text.split("::")]
         if len(halves) == 1:

@@ -15,6 +15,7 @@ from workbench.errors import WorkbenchError
 from workbench.toolchain.discovery import INSTALL_ADVICE, OLDEST_LLVM, libllvm_candidates
 
 WORKER = Path(__file__).with_name("llvm_worker.py")
+BEST_LLVM = 23  # It decodes all that Triton 3.9 emits for gfx1250.
 
 
 class Disassembler:
@@ -39,6 +40,17 @@ class Disassembler:
         raise WorkbenchError(
             f"the code object is corrupt: the function at {start:#x} holds an illegal encoding, "
             "on which LLVM's disassembler crashes"
+        )
+
+    @property
+    def unknown_word(self) -> str:
+        """Why a word has no text, and what to install."""
+        major = self.version[0]
+        wanted = max(BEST_LLVM, major + 1)
+        doubt = "" if major < BEST_LLVM else "it is data, or from a newer compiler: if so, "
+        return (
+            f"LLVM {major} cannot decode this word; {doubt}install LLVM {wanted} or later "
+            f"(conda-forge's libllvm{wanted}) and set WORKBENCH_LIBLLVM to its libLLVM"
         )
 
     def stop(self) -> None:
