@@ -28,13 +28,13 @@ from workbench.studies.tdm.experiments import (
     ratios,
     run,
     tile_bytes,
+    timing_bars,
     under_load,
     verdicts,
 )
 
 SMALL = "-s=64 -s_k=128"
 _FRAGMENT_DWORDS = 8
-_ONE_ROW_A_LINE = {"row_bytes": 256}
 
 
 @STUDY.step(
@@ -59,11 +59,12 @@ def starting_point() -> Outcome:
     cycles = cycle_table(runs)
     relative = cycles / cycles.loc["qr"]
     costs = pd.DataFrame({name: _counts(one) for name, one in runs[ALONE].items()}).T
-    chart = {"label": "kernel", "value": list(LOADS), "unit": "modelled cycles / qr's"}
-    baseline, rivals = relative.loc["async baseline"], relative.loc[["qr", "async baseline"]]
+    unit = "modelled cycles / qr's"
+    by_load = relative.T
+    baseline, rivals = by_load["async baseline"], by_load[["qr", "async baseline"]]
     return Outcome(
         evidence=[
-            Exhibit("Against qr", relative.round(2).reset_index(), "charts.bars", chart),
+            timing_bars("Against qr", relative.round(2).reset_index(), list(LOADS), unit),
             Exhibit("Modelled cycles on MI455X", cycles),
             Exhibit("One decode workgroup (emulated counts)", costs.rename_axis("kernel")),
         ],
@@ -71,14 +72,14 @@ def starting_point() -> Outcome:
         f"the decode tile, and {baseline[PREFILL]:.2f} in prefill. Upstream published 21% to 32% "
         "slower, for its own two kernels on unnamed shapes, beside results from a functional "
         "simulator; that figure is not reproduced here. TDM as merged takes "
-        f"{ratios(relative.loc['TDM as merged'])} times qr's cycles: it gave up the XOR, and a "
+        f"{ratios(by_load['TDM as merged'])} times qr's cycles: it gave up the XOR, and a "
         f"decode workgroup has {conflicts(runs[ALONE]['TDM as merged']):,} conflict cycles. qr_tdm "
-        f"takes {ratios(relative.loc['qr_tdm'])} times qr's, and "
-        f"{ratios(relative.loc['qr_tdm'] / relative.loc['async, whole K'])} times those of "
+        f"takes {ratios(by_load['qr_tdm'])} times qr's, and "
+        f"{ratios(by_load['qr_tdm'] / by_load['async, whole K'])} times those of "
         f"asynchronous loads in the same loop. {MODELLED}",
         holds=all(clean(*row.values()) for row in runs.values())
-        and bool((relative.loc["TDM as merged"] > rivals.max()).all())
-        and bool((relative.loc["qr_tdm"] < rivals.min()).all()),
+        and bool((by_load["TDM as merged"] > rivals.max(axis=1)).all())
+        and bool((by_load["qr_tdm"] < rivals.min(axis=1)).all()),
     )
 
 
@@ -118,8 +119,8 @@ def scattered_v() -> Outcome:
         ]
     )
     return Outcome(
-        before=Exhibit("scattered", before, "lds.lds_bytes", _ONE_ROW_A_LINE),
-        after=Exhibit("tile-major", after, "lds.lds_bytes", _ONE_ROW_A_LINE),
+        before=_picture("scattered", tile_bytes(faulty, "V"), "element row", _row_bytes(fixed)),
+        after=_picture("tile-major", tile_bytes(fixed, "V"), "element row", _row_bytes(fixed)),
         evidence=[
             Exhibit("Agreement with the async path", shares),
             verdicts({"scattered": faulty, "tile-major": fixed, "async": paths["none"]}),
@@ -159,12 +160,12 @@ def strides_from_shape() -> Outcome:
             rows,
             verdicts({"shape": faulty, "shape, packed rows": packed, "descriptor": fixed}),
         ],
-        conclusion=f"Q's descriptor says {found.loc['Q', 'row stride']} where "
-        f"{wanted.loc['Q', 'row stride']} is right (upstream published 128 and 256), so every "
+        conclusion=f"Q's descriptor says {found['row stride']['Q']} where "
+        f"{wanted['row stride']['Q']} is right (upstream published 128 and 256), so every "
         f"other row comes from the other head and {faulty.validation.wrong_share:.1%} of the "
         "output is wrong. A test with one head, or with heads apart, cannot see it.",
         holds=wrong == ["Q"]
-        and wanted.loc["Q", "row stride"] == _row_stride(fixed)
+        and wanted["row stride"]["Q"] == _row_stride(fixed)
         and not faulty.valid
         and clean(fixed, packed),
     )
@@ -190,12 +191,12 @@ def xor_in_stride() -> Outcome:
             _row_starts({"swizzled view": faulty, "plain view": fixed}, first_rows),
             verdicts({"swizzled view": faulty, "plain view": fixed}),
         ],
-        conclusion=f"The descriptors say {found.loc['Q', 'row stride']} for "
-        f"{wanted.loc['Q', 'row stride']} (upstream published 136 for 128). Each row of a box "
+        conclusion=f"The descriptors say {found['row stride']['Q']} for "
+        f"{wanted['row stride']['Q']} (upstream published 136 for 128). Each row of a box "
         f"starts {excess['Q']} elements further off than the last, and "
         f"{faulty.validation.wrong_share:.1%} of the output is wrong.",
         holds=bool((excess * fixed.tensors.q.itemsize == 16).all())
-        and wanted.loc["Q", "row stride"] == _row_stride(fixed)
+        and wanted["row stride"]["Q"] == _row_stride(fixed)
         and not faulty.valid
         and clean(fixed),
     )
@@ -210,8 +211,7 @@ def writer_only_padding() -> Outcome:
     """TDM pads K and V, and the readers still take rows to be dense. K in LDS is compared with the
     tile that each reader expects."""
     faulty, fixed = run(SMALL, padding="writer_only"), run(SMALL)
-    size, knobs = fixed.tensors.k.itemsize, fixed.variant.knobs
-    dense = fixed.problem.d * size
+    size, dense, knobs = fixed.tensors.k.itemsize, _row_bytes(fixed), fixed.variant.knobs
 
     def as_read(one: Run, pad: int) -> pd.DataFrame:
         launch, keys = launch_of(one), np.s_[0, 0, : one.variant.tile.n0]
@@ -223,14 +223,10 @@ def writer_only_padding() -> Outcome:
     pad = int(knobs["k_pad"])
     before, after = as_read(faulty, 0), as_read(fixed, pad)
     findings = launch_of(faulty).findings
-    written = tile_bytes(faulty, "K")
     return Outcome(
-        before=Exhibit("what the dense reader finds", before, "lds.lds_bytes", _ONE_ROW_A_LINE),
-        after=Exhibit("what the padded reader finds", after, "lds.lds_bytes", _ONE_ROW_A_LINE),
-        evidence=[
-            Exhibit("K as TDM writes it in both", written, "lds.lds_bytes", _ONE_ROW_A_LINE),
-            verdicts({"writer only": faulty, "writer and reader": fixed}),
-        ],
+        before=_picture("K in the dense reader's rows", tile_bytes(faulty, "K"), "element", dense),
+        after=_picture("in the padded reader's", tile_bytes(fixed, "K"), "element", dense + pad),
+        evidence=[verdicts({"writer only": faulty, "writer and reader": fixed})],
         conclusion=f"With {pad} bytes after each {knobs['k_pad_every']}, the dense reader finds "
         f"{in_place(before):.1%} of K where it looks, and the checker reports reads of bytes that "
         f"were never written. When both sides share one layout it finds {in_place(after):.0%}.",
@@ -355,6 +351,14 @@ def _route(flags: str) -> dict[str, Any]:
     }
 
 
+def _picture(caption: str, table: pd.DataFrame, colour: str, row_bytes: int) -> Exhibit:
+    return Exhibit(caption, table, "lds.lds_bytes", {"colour": colour, "row_bytes": row_bytes})
+
+
+def _row_bytes(one: Run) -> int:
+    return int(one.problem.d * one.tensors.q.itemsize)
+
+
 def _row_stride(one: Run) -> int:
     return int(one.tensors.q.strides[2] // one.tensors.q.itemsize)
 
@@ -362,7 +366,7 @@ def _row_stride(one: Run) -> int:
 def _row_starts(named: dict[str, Run], workgroup: int = 0) -> Exhibit:
     def starts(one: Run) -> list[str]:
         written = tile_bytes(one, "Q", workgroup).dropna(subset=["element"])
-        return list(written["element"].iloc[:: one.problem.d * one.tensors.q.itemsize][:4])
+        return list(written["element"].iloc[:: _row_bytes(one)][:4])
 
     table = pd.DataFrame({name: starts(one) for name, one in named.items()})
     axes = "head,row,column" if next(iter(named.values())).problem.h > 1 else "row,column"

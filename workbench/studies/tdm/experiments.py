@@ -1,6 +1,6 @@
 """The runs that the steps share, and the tables that are made of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -20,7 +20,8 @@ STUDY = Study(
 )
 
 TARGET = "gfx1250"
-MODELLED = f"Cycles are modelled, and {device_for(TARGET).caveat}."
+CAVEAT = device_for(TARGET).caveat
+MODELLED = f"Cycles are modelled, and {CAVEAT}."
 # One head leaves each workgroup alone on its WGP, so latency shows. 64 heads fill the device.
 ALONE, DECODE, PREFILL = "64 rows, 1 head", "64 rows, 64 heads", "128 rows, 64 heads"
 LOADS = {
@@ -88,6 +89,14 @@ def verdicts(named: Mapping[str, Run]) -> Exhibit:
         for name, one in named.items()
     ]
     return Exhibit("Against the reference", pd.DataFrame(rows))
+
+
+def timing_bars(
+    caption: str, table: pd.DataFrame, values: Sequence[str], unit: str = "modelled cycles"
+) -> Exhibit:
+    """The first column labels the bars. The caveat is in the figure, which may travel alone."""
+    options = {"label": table.columns[0], "value": list(values), "unit": f"{unit}\n({CAVEAT})"}
+    return Exhibit(caption, table, "charts.bars", options)
 
 
 def first_boxes(one: Run, workgroup: int = 0) -> pd.DataFrame:

@@ -22,6 +22,7 @@ from workbench.studies.tdm.experiments import (
     launch_of,
     ratios,
     run,
+    timing_bars,
     under_load,
     verdicts,
 )
@@ -88,10 +89,9 @@ def wide_heads() -> Outcome:
     }
     gains = _gains(pairs, "qr", "qr_tdm")
     costs = pd.DataFrame([{"case": name} | _resources(one) for name, (_, one) in pairs.items()])
-    chart = {"label": "case", "value": ["qr", "qr_tdm"], "unit": "modelled cycles"}
     return Outcome(
         evidence=[
-            Exhibit("qr_tdm against qr", gains, "charts.bars", chart),
+            timing_bars("qr_tdm against qr", gains, ["qr", "qr_tdm"]),
             Exhibit("What qr_tdm takes", costs),
         ],
         conclusion=f"qr_tdm is {ratios(gains['speed-up'])} times as fast as qr, with up to "
@@ -125,7 +125,7 @@ def sliding_window() -> Outcome:
     stale = (before != after).sum()
     causal_tiles = len(_fetched_keys(runs["1 head"]["qr_tdm, causal"]))
     cycles = cycle_table(runs)
-    of_causal, of_qr = (cycles.iloc[-1] / cycles.loc[n] for n in ("qr_tdm, causal", "qr, window"))
+    of_causal, of_qr = (cycles.iloc[-1] / cycles.T[n] for n in ("qr_tdm, causal", "qr, window"))
     return Outcome(
         before=Exhibit("late jump", before),
         after=Exhibit("early jump", after),
@@ -160,12 +160,13 @@ def counted_waits() -> Outcome:
         [(load, *map(_tensor_wait_share, pair)) for load, pair in pairs.items()],
         columns=["case", "drain", "counted"],
     )
-    chart = {"label": "case", "value": ["drain", "counted"], "unit": "% of modelled wave cycles"}
     same_bits = all(a.output.tobytes() == b.output.tobytes() for a, b in pairs.values())
     speed_up = gains.set_index("case")["speed-up"]
     return Outcome(
         evidence=[
-            Exhibit("Waiting for TDM", stalls, "charts.bars", chart),
+            timing_bars(
+                "Waiting for TDM", stalls, ["drain", "counted"], "% of modelled wave cycles"
+            ),
             Exhibit("Modelled cycles", gains),
         ],
         conclusion=f"The decode kernel is {speed_up[ALONE]:.2f} times as fast with one head, and "
@@ -190,11 +191,10 @@ def all_together() -> Outcome:
     runs = {load: {stage: at_stage(load, stage) for stage in STAGES} for load in LOADS}
     cycles = cycle_table(runs)
     gains = (cycles.shift() / cycles).iloc[1:]
-    chart = {"label": "kernel", "value": list(LOADS), "unit": "modelled cycles"}
-    each = ", ".join(f"{stage[2:]} {ratios(gains.loc[stage])}" for stage in gains.index)
+    each = ", ".join(f"{stage[2:]} {ratios(gains.T[stage])}" for stage in list(STAGES)[1:])
     return Outcome(
         evidence=[
-            Exhibit("Each stage", cycles.reset_index(), "charts.bars", chart),
+            timing_bars("Each stage", cycles.reset_index(), list(LOADS)),
             Exhibit("Speed-up over the stage before", gains.round(2)),
         ],
         conclusion=f"The speed-ups are: {each}. Together they make the kernel "
@@ -202,7 +202,7 @@ def all_together() -> Outcome:
         holds=all(clean(*row.values()) for row in runs.values())
         and all(len({one.output.tobytes() for one in row.values()}) == 1 for row in runs.values())
         and bool((gains >= 1).all(axis=None))
-        and set(gains[[DECODE, PREFILL]].idxmax()) == {"+ padding"},
+        and all(gains[load].idxmax() == "+ padding" for load in (DECODE, PREFILL)),
     )
 
 
@@ -247,10 +247,10 @@ def _conflict_map(tensor: str, search: pd.DataFrame) -> Exhibit:
 
 
 def _first_k_read(one: Run) -> pd.DataFrame:
-    """Q is read with the same instruction, before the probe point and only once."""
+    """Q is read with the same mnemonic, but only once."""
     launch = launch_of(one)
     reads = launch.instructions[launch.instructions["text"].str.startswith("ds_load_b128")]
-    return launch.banks(int(reads.loc[reads["count"].idxmax(), "pc"]), launch.workgroups[0])
+    return launch.banks(int(reads["pc"].iloc[reads["count"].argmax()]), launch.workgroups[0])
 
 
 def _fetched_keys(one: Run) -> pd.DataFrame:
