@@ -1,68 +1,82 @@
-# Each target builds the environment that it needs: .env with micromamba, mamba or conda, or else
+# Each target builds the environment that it needs: .conda with micromamba, mamba or conda, or else
 # (or with `make CONDA=`) the venv .venv, whose compiler comes from PyPI.
-CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-PYTHON ?= python3
-ENV := $(if $(CONDA),.env,.venv)
-EXTRAS := test,lint$(if $(CONDA),,$(shell echo ,llvm))
-BIN := $(ENV)/bin
-READY := $(ENV)/.installed
+on_path = $(foreach tool,$1,$(shell command -v $(tool) 2>/dev/null))
+# Not `?=`: some systems export CONDA as a folder.
+CONDA := $(firstword $(call on_path,micromamba mamba conda $(MAMBA_EXE) $(CONDA_EXE)))
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON = $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && break; done; echo $$name)
+PLACE := $(if $(CONDA),.conda,.venv)
+EXTRAS_.conda := hip
+EXTRAS_.venv := hip,llvm
+BIN := $(PLACE)/bin
+INSTALLED := $(PLACE)/.installed
+TOOLS := $(PLACE)/.tools
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-FLAGS ?= -prec=bf16 -d=256 -d_v=256 -b=1 -h=32 -h_k=2 -s=1024 -s_k=1024 -bias=n -mask=t -lse=0 \
+FLAGS := -prec=bf16 -d=256 -d_v=256 -b=1 -h=32 -h_k=2 -s=1024 -s_k=1024 -bias=n -mask=t -lse=0 \
 	-p_drop=0 -warmup=3 -repeat=10 -kname=1 -v=1 --target gfx950
-PYTEST := $(BIN)/pytest --nbval --numprocesses auto --dist loadfile
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/pytest --nbval --numprocesses auto --maxprocesses 8 --dist loadfile
 NATIVE_SOURCES := $(shell find workbench/*/core -type f)
-CXX_SOURCES = $(shell find kernels workbench tests -regex '.*\.\(c\|cpp\|h\|hpp\|hip\)')
+CXX_SOURCES = $(shell find kernels notebooks tests workbench -regex '.*\.\(c\|cpp\|h\|hpp\|hip\)')
 
 .PHONY: run test test-full lab lint format doctor install clean
 
-run: $(READY)
+run: $(INSTALLED)
 	$(BIN)/workbench run $(FLAGS)
 
-test: $(READY)
+test: $(TOOLS)
 	$(PYTEST) $(ARGS)
 
-test-full: $(READY)
+test-full: $(TOOLS)
 	$(PYTEST) --full $(ARGS)
 
-lab: $(READY)
+lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks $(ARGS)
 
-lint: $(READY)
+lint: $(TOOLS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
-format: $(READY)
+format: $(TOOLS)
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(CXX_SOURCES)
 
-doctor: $(READY)
+doctor: $(INSTALLED)
 	$(BIN)/workbench doctor
 
-install: $(READY)
+install: $(TOOLS)
 
 clean:
-	rm -rf .env .venv build dist
+	rm -rf .conda .venv build dist
 
-# Creating the conda environment also installs the package, through the file's pip section.
-.env/.created: environment.yml
+# Creating the conda environment also installs the package, through the file's pip section. No build
+# is isolated (which pip spells "0"), so paths stay the same and only what changed is compiled again.
+.conda/.created: environment.yml
 	@echo 'Creating the environment and building the emulator; this takes a few minutes.'
-	rm -rf .env
-	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.env" --file environment.yml
-	touch $@ .env/.installed
+	rm -rf .conda
+	PIP_NO_BUILD_ISOLATION=0 "$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.conda" \
+		--file environment.yml
+	touch $@ .conda/.installed
 
 .venv/.created:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-		"Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c '$(NEW_ENOUGH)' || \
+		{ echo 'Python 3.11 or newer is needed; name it with: make PYTHON=PATH'; exit 1; }
+	@command -v $(firstword $(CXX)) >/dev/null || command -v c++ >/dev/null || \
+		{ echo 'A C++20 compiler is needed: install g++, or micromamba, which brings one.'; exit 1; }
 	$(PYTHON) -m venv .venv
+	$(PIP) scikit-build-core nanobind cmake ninja
 	touch $@
 
-# Without isolation the build's paths stay the same, so only what changed is compiled again.
-$(READY): pyproject.toml CMakeLists.txt $(NATIVE_SOURCES) | $(ENV)/.created
+$(INSTALLED): pyproject.toml CMakeLists.txt $(NATIVE_SOURCES) | $(PLACE)/.created
 	@echo 'Installing; the first build of the emulator takes a few minutes.'
-	$(BIN)/python -m pip install --quiet scikit-build-core nanobind cmake ninja
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable '.[$(EXTRAS)]'
+	$(PIP) --no-build-isolation --editable '.[$(EXTRAS_$(PLACE))]'
+	touch $@
+
+$(TOOLS): pyproject.toml | $(INSTALLED)
+	$(PIP) --no-build-isolation --editable '.[test,lint]'
 	touch $@

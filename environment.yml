@@ -12,7 +12,9 @@ dependencies:
   # The native modules
   - cxx-compiler
   - cmake
+  - nanobind
   - ninja
+  - scikit-build-core
   # Tables and notebooks
   - ipywidgets
   - jupyterlab
@@ -20,6 +22,6 @@ dependencies:
   - nbval
   - numpy
   - pandas
-  # The workbench itself, with hip-python, Triton and the linters from PyPI
+  # The workbench itself, with hip-python from PyPI
   - pip:
-      - --editable .[test,lint]
+      - --editable .[hip]
