@@ -179,3 +179,12 @@ def test_a_build_holds_no_path_of_this_machine_and_is_reproducible(empty_cache, 
 def test_importing_the_package_loads_nothing_heavy():
     probe = "import sys, workbench; print({'numpy', 'pandas', 'elftools'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
+
+
+def test_assembly_for_the_preprocessor_is_rebuilt_when_its_header_changes(tmp_path):
+    plain = wb.compile(STORE, defines={"VALUE": 41}, flags="-g0").assembly
+    text = '#include "value.h"\n' + re.sub(r"(v_mov_b32\w* v\d+), 41", r"\1, VALUE(STEP)", plain)
+    (tmp_path / "store.S").write_text(text)
+    for base in (10, 20):
+        (tmp_path / "value.h").write_text(f"#define VALUE(step) {base} + step")
+        assert stores(wb.compile(tmp_path / "store.S", defines={"STEP": 3}), base + 3)

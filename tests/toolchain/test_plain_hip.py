@@ -1,5 +1,7 @@
 """The stand-in HIP headers, by running kernels that use them."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -37,33 +39,112 @@ def test_shuffles_votes_and_atomics_need_no_include(backend):
     assert totals.tolist() == [2016, 63, 255, 77]
 
 
-MATHS = {
-    "expf(x)": np.exp,
-    "exp2(x)": np.exp2,
-    "__expf(x)": np.exp,
-    "tanhf(x)": np.tanh,
-    "floorf(x)": np.floor,
-    "fmaxf(x, -INFINITY)": lambda x: x,
-    "logf(fabsf(x))": lambda x: np.log(abs(x)),
-    "__logf(fabsf(x))": lambda x: np.log(abs(x)),
-    "log10f(fabsf(x))": lambda x: np.log10(abs(x)),
-    "rsqrtf(fabsf(x))": lambda x: abs(x) ** -0.5,
-    "__powf(fabsf(x), 0.75f)": lambda x: abs(x) ** 0.75,
-    "__fdividef(3, x)": lambda x: 3 / x,
-    "2 + __sinf(x)": lambda x: 2 + np.sin(x),
-    "2 + __cosf(x)": lambda x: 2 + np.cos(x),
+SPECIAL = [0, -0.0, 1, -1, 2, -3, 10, 0.5, 1e-40, 1e-30, 88, -104, 1e5, np.inf, -np.inf, np.nan]
+UNARY = ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh"]
+MATHS = {f"{name}(x)": getattr(np, name) for name in [*UNARY, "cosh", "tanh", "sqrt", "floor"]} | {
+    "rsqrt(x)": lambda x: 1 / np.sqrt(x),
+    "sincos(x, &s, &c), s": np.sin,
+    "sincos(x, &s, &c), c": np.cos,
+    "std::pow(x, T(0.75))": lambda x: x**0.75,
+    "pow(x, 3)": lambda x: x * x * x,
+    "pow(x, T(-3))": lambda x: 1 / (x * x * x),
+    "pow(T(1.25), x)": lambda x: 1.25**x,
+    "fmod(x, T(0.75))": lambda x: np.fmod(x, 0.75),
 }
 
 
-def test_maths(backend):
-    x = (np.geomspace(1e-4, 9, 256) * (-1) ** np.arange(256)).astype(np.float32)
-    out = np.zeros((len(MATHS), 256), np.float32)
-    body = "float x = in[threadIdx.x];"
-    body += "".join(f"out[{row}][threadIdx.x] = {call};" for row, call in enumerate(MATHS))
-    source = f"__global__ void k(float (*out)[256], float* in) {{ {body} }}"
-    wb.compile(source).launch(1, 256, [out, x], backend=backend)
-    for row, (call, exact) in zip(out, MATHS.items(), strict=True):
-        np.testing.assert_allclose(row, exact(x.astype(float)), rtol=1.5e-6, err_msg=call)
+def evaluate(calls, x, backend):
+    out = np.zeros((len(calls), x.size), x.dtype)
+    rows = "".join(f"out[{row}][threadIdx.x] = ({call});" for row, call in enumerate(calls))
+    kind = "float" if x.dtype == np.float32 else "double"
+    rows = rows.replace("sincos", "sincosf") if kind == "float" else rows
+    source = f"""using T = {kind};
+    __global__ void k(T (*out)[{x.size}], T* in) {{ T x = in[threadIdx.x], s, c; {rows} }}"""
+    wb.compile(f"#include <cmath>\n{source}").launch(1, x.size, [out, x], backend=backend)
+    return dict(zip(calls, out, strict=True))
+
+
+def spread(dtype):
+    sizes = np.concatenate([np.geomspace(1e-6, 80, 500), np.linspace(0.01, 7, 500)])
+    return np.concatenate([sizes * (-1) ** np.arange(1000), SPECIAL]).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_maths_to_a_few_units_in_the_last_place(backend, dtype):
+    x, limits = spread(dtype), np.finfo(dtype)
+    for call, found in evaluate(MATHS, x, backend).items():
+        with np.errstate(all="ignore"):
+            exact = MATHS[call](x.astype(np.longdouble)).astype(dtype)
+        units = 512 if "pow" in call and dtype == np.float64 else 4
+        np.testing.assert_allclose(found, exact, units * limits.eps, limits.tiny, err_msg=call)
+
+
+def test_maths_of_single_precision_alone(backend):
+    x = spread(np.float32)[:-4]
+    exact = {"erff(x)": np.vectorize(math.erf), "__sinf(x)": np.sin, "__cosf(x)": np.cos}
+    for call, found in evaluate(exact, x, backend).items():
+        limits = {"rtol": 5e-7, "atol": 1e-44 if "erf" in call else 2e-5}
+        np.testing.assert_allclose(found, exact[call](x.astype(float)), **limits, err_msg=call)
+
+
+def test_integer_intrinsics_and_counting_barriers(backend):
+    out = np.zeros(11, np.uint32)
+    wb.compile("""__global__ void k(unsigned* out, int five) {
+      int thirds = __syncthreads_count(threadIdx.x % 3 == 0);
+      int votes = __syncthreads_or(threadIdx.x == 99) + 2 * __syncthreads_and(threadIdx.x < 127);
+      atomicInc(out, 99), atomicDec(out + 1, 99);
+      if (threadIdx.x < 127) return;
+      out[2] = thirds, out[3] = votes;
+      out[4] = __byte_perm(0x33221100, 0x77665544, 0x7200 + five);
+      out[5] = __mul24(0x1fffffe, five), out[6] = __mulhi(1 << 30, -4 * five);
+      out[7] = __clz(five - 5) + __clzll(five), out[8] = __float2int_rn(five / 2.0f);
+      out[9] = __bitextract_u32(0xabcd, five - 1, 8), out[10] = __float_as_uint(five);
+    }""").launch(1, 128, [out, np.int32(5)], backend=backend)
+    expected = [28, 72, 43, 1, 0x77220055, -10, -5, 93, 2, 0xBC, 0x40A00000]
+    assert out.view(np.int32).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "dtype"),
+    [
+        ("gfx950", "e4m3", ml_dtypes.float8_e4m3fn),
+        ("gfx950", "e5m2", ml_dtypes.float8_e5m2),
+        ("gfx942", "e4m3_fnuz", ml_dtypes.float8_e4m3fnuz),
+    ],
+)
+def test_eight_bit_floats_saturate(target, name, dtype):
+    x, narrow = np.float32([0.3, -17, 239, 1e9, -1e9, np.nan]), np.zeros(6, dtype)
+    largest = float(ml_dtypes.finfo(dtype).max)
+    expected = x.clip(-largest, largest).astype(dtype).astype(np.float32)
+    source = f"""#include <hip/hip_fp8.h>
+    __global__ void k(float* x, __hip_fp8_{name}* y) {{
+      x[threadIdx.x] = y[threadIdx.x] = x[threadIdx.x];
+    }}"""
+    wb.compile(source, target).launch(1, 6, [x, narrow], backend="emulator")
+    np.testing.assert_array_equal([x, narrow.astype(np.float32)], [expected, expected])
+
+
+def test_assert_stops_the_kernel_and_printf_says_that_it_is_silent():
+    source = '__global__ void k(int n) { printf("%d", n); assert(n > 0); }'
+    with pytest.warns(UserWarning, match="printf in a kernel prints nothing"):
+        kernel = wb.compile(source)
+    kernel.launch(1, 1, [np.int32(1)], backend="emulator")
+    with pytest.raises(wb.KernelFault, match="trap"):
+        kernel.launch(1, 1, [np.int32(0)], backend="emulator")
+
+
+@pytest.mark.parametrize(
+    "flags", ["-mcode-object-version=4", "-nostdlibinc -nostdinc++", "--hip-version=7.0.0"]
+)
+def test_an_older_format_a_machine_with_no_c_library_and_one_with_rocm(backend, flags):
+    out = np.zeros(2, np.float32)
+    source = """#include <hip/hip_runtime.h>
+    #if __has_include(<new>)
+    #include <new>
+    #endif
+    __global__ void k(float* x) { assert(x); x[0] = gridDim.y; new (x + 1) float(cosf(0)); }"""
+    wb.compile(source, flags=flags).launch((2, 3), 64, [out], backend=backend)
+    assert out.tolist() == [3, 1]
 
 
 def test_vector_and_sixteen_bit_types(backend):
@@ -75,19 +156,21 @@ def test_vector_and_sixteen_bit_types(backend):
     __global__ void k(float4* v, half2* h, __hip_bfloat16* b) {
       *v = 10 - *v * make_float4(1, 1, 2, 2) / 2;
       *h = __hfma2(*h, *h, __floats2half2_rn(1, 2));
-      *b = __float2bfloat16(__bfloat162float(*b) + 0.5f);
+      *b = __hmax(__hneg(*b), __float2bfloat16(__bfloat162float(*b) + 0.5f));
     }""").launch(1, 1, [vector, halves, brain], backend=backend)
     assert (vector.tolist(), halves.tolist(), brain[0]) == ([9.5, 9, 7, 6], [3.25, 6], 3.5)
 
 
 def test_a_whole_program_with_its_host_code():
     source = """#include <hip/hip_runtime.h>
-    #include <cmath>
     template <int N> __global__ void k(float* x) { *x = std::exp(*x) + expf(N) + sqrt(*x); }
     int main() {
       float* x;
       if (hipMalloc(&x, 4) != hipSuccess) return std::exp(1.0);
-      k<1><<<1, 64>>>(x);
+      hipDeviceProp_t device;
+      hipGetDeviceProperties(&device, 0);
+      printf("%s", device.gcnArchName);
+      k<1><<<1, device.warpSize, 0, hipStreamDefault>>>(x);
       hipLaunchKernelGGL(k<2>, dim3(1), dim3(64), 0, 0, x);
     }"""
     assert len(wb.compile(source, name="k<2>").code.kernels) == 2
@@ -104,5 +187,10 @@ def test_a_source_may_define_hips_names_for_itself(backend):
 
 
 def test_what_needs_the_device_library_is_an_error():
-    with pytest.raises(wb.CompileError, match="erff"):
-        wb.compile("__global__ void k(float* x) { *x = erff(*x); }")
+    with pytest.raises(wb.CompileError, match=r"(?s)__ocml_j0_f32.*--rocm-path"):
+        wb.compile("__global__ void k(float* x) { *x = j0f(*x); }")
+
+
+def test_a_line_of_the_maths_headers_is_charged_to_its_caller():
+    isa = wb.compile("__global__ void k(float* x) {\n *x = tanhf(*x);\n}").isa
+    assert set(isa.file.dropna()) == {"kernel.hip"}

@@ -8,6 +8,7 @@ import re
 import shlex
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -15,12 +16,13 @@ from workbench.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
 from workbench.toolchain import cache, nvrtc
 from workbench.toolchain.discovery import Compiler, find_compiler, shipped_folder
+from workbench.toolchain.prelude import SILENT_PRINTF, compat_folder
 from workbench.toolchain.stages import Build, Source, Stages
 
 DEFAULT_TARGET = "gfx950"
 INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 # The assembler does not report the files that it reads, so such a build is not cached.
-ASSEMBLY_INCLUDE = re.compile(r"^[ \t]*\.(include|incbin)\s", re.MULTILINE)
+ASSEMBLY_INCLUDE = re.compile(r'^[ \t]*(\.include|\.incbin|#[ \t]*include)[\s"<]', re.MULTILINE)
 TARGET_DIRECTIVE = re.compile(r'^[ \t]*\.amdgcn_target\s+"[^"]*?-(gfx[^"]+)"', re.MULTILINE)
 
 
@@ -37,15 +39,31 @@ def build(
     folders = [source.path.parent] if source.path else []
     folders += _include_folders(include)
     options = [*(f"-I{folder}" for folder in folders), *_define_flags(defines), *_words(flags)]
-    folders += [Path(flag[2:]).absolute() for flag in _words(flags) if flag.startswith("-I")]
+    named = re.findall("\0-I\0?([^\0]+)", "\0".join(["", *_words(flags)]))
+    folders += [Path(folder).absolute() for folder in named]
     folders.append(shipped_folder("kernels"))
     options.append(f"-I{folders[-1]}")
     if processor == "sm_90":
         if compiler is not None:
             raise Unsupported("sm_90 is built by NVRTC, so it takes no `compiler`")
         return nvrtc.build(source, options, folders)
-    tools = find_compiler(compiler)
-    surroundings = [os.getcwd() if flags else None, *map(os.environ.get, INCLUDE_VARIABLES)]
+    result = _cached_build(
+        find_compiler(compiler), source, processor, options, folders, bool(flags)
+    )
+    if SILENT_PRINTF in result.log:
+        warnings.warn(f"{source.name}: {SILENT_PRINTF}", stacklevel=3)
+    return result
+
+
+def _cached_build(
+    tools: Compiler,
+    source: Source,
+    processor: str,
+    options: list[str],
+    folders: list[Path],
+    has_flags: bool,
+) -> Build:
+    surroundings = [os.getcwd() if has_flags else None, *map(os.environ.get, INCLUDE_VARIABLES)]
     key = cache.key_of(source, processor, options, surroundings, tools.identity, _recipe())
     entry = cache.read("builds", key)
     if entry and all(_file_digest(path) == digest for path, digest in entry["headers"].items()):
@@ -55,7 +73,8 @@ def build(
     with _scratch_stages(tools, source.name) as stages:
         result = stages.build(source, processor, options)
         headers = stages.headers()
-        digests = {str(path): _file_digest(path) for path in _with_shadows(headers, folders)}
+        places = _with_shadows(headers, [*folders, compat_folder()])
+        digests = {str(path): _file_digest(path) for path in places}
         edited_meanwhile = any(started <= path.stat().st_mtime <= time.time() for path in headers)
     if not edited_meanwhile and not ASSEMBLY_INCLUDE.search(result.assembly):
         cache.write("builds", key, {"headers": digests, "build": result})

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from workbench.toolchain.discovery import shipped_folder
 
-FUNCTION_HEADERS = ("core.h", "math.h")
+FUNCTION_HEADERS = ("core.h", "intrinsics.h", "c_library.h")
+MATHS = "math.h"  # its names are in clang's own headers, so it is tried for any other name
+# Alone, these would compile `std::sin` to the hardware's approximation.
+MATHS_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<(cmath|math\.h)>", re.MULTILINE)
 TYPES = {
     "core.h": re.compile(r"\b(u?int(\d+|ptr)_t|size_t)\b"),
     "vector_types.h": re.compile(
@@ -21,6 +24,7 @@ MISSING_NAME = re.compile(
     r"error: (?:use of undeclared identifier|unknown type name|no matching function for call to"
     r"|reference to __host__ function|no template named) '(\w+)'"
 )
+SILENT_PRINTF = "printf in a kernel prints nothing here"  # as c_library.h words it
 OWN_HEADERS = ("--rocm-path", "--hip-path")
 OWN_LIBRARIES = ("--rocm-path", "--rocm-device-lib-path", "--hip-device-lib-path")
 
@@ -29,17 +33,26 @@ def runtime_flags(user_flags: Sequence[str], headers: Iterable[str]) -> list[str
     """Flags that put our headers in ROCm's place, unless the user's flags name a ROCm."""
     flags = [] if _names_any(user_flags, OWN_LIBRARIES) else ["-nogpulib"]
     if not _names_any(user_flags, OWN_HEADERS):
-        flags += ["-nogpuinc", "-fhip-new-launch-api", "-isystem", str(_compat_folder())]
+        # Where clang finds a ROCm it also wraps the C++ headers, which then need that ROCm's.
+        flags += ["--start-no-unused-arguments", "-nohipwrapperinc", "--end-no-unused-arguments"]
+        flags += ["-nogpuinc", "-fhip-new-launch-api", "-isystem", str(compat_folder())]
+        if "-mcode-object-version=4" in user_flags:
+            flags.append("-DWB_CODE_OBJECT_V4")
         for header in ("qualifiers.h", *headers):
             flags += ["-include", str(_header(header))]
     return flags
 
 
+def first_headers(source: str) -> set[str]:
+    return {MATHS} if MATHS_INCLUDE.search(source) else set()
+
+
 def headers_wanted(diagnostics: str, present: set[str]) -> set[str]:
-    """The headers, beyond those present, that declare a name which the compiler could not find."""
-    names = MISSING_NAME.findall(diagnostics)
-    wanted = {header for header in FUNCTION_HEADERS for name in names if _mentions(header, name)}
-    wanted |= _headers_of_types(" ".join(names))
+    """The headers, beyond those present, that may declare a name which the compiler missed."""
+    wanted: set[str] = set()
+    for name in MISSING_NAME.findall(diagnostics):
+        declaring = {header for header in FUNCTION_HEADERS if _mentions(header, name)}
+        wanted |= _headers_of_types(name) or declaring or {MATHS}
     # A missing type can derail the parser before it is named; then only the quoted lines show it.
     return wanted - present or _headers_of_types(diagnostics) - present
 
@@ -49,25 +62,24 @@ def _headers_of_types(text: str) -> set[str]:
 
 
 def clashes(diagnostics: str) -> bool:
-    """Whether the source defines a name that one of our headers has defined."""
-    return (
-        re.search(r"compat/hip/detail/(?!qualifiers).*note: previous def", diagnostics) is not None
-    )
+    """Whether the source defines a name that one of the added headers has defined."""
+    added = r"compat/hip/detail/(?!qualifiers)|__clang_hip_"
+    return re.search(rf"({added}).*note: previous de[fc]", diagnostics) is not None
 
 
 def _mentions(header: str, name: str) -> bool:
-    # Macros derive `floorf` from `floor`, and `__shfl_sync` from `__shfl`.
-    stem = re.sub("(f|_sync)$", "", name)
-    return re.search(rf"\b{stem}f?\b", _header(header).read_text()) is not None
+    code = re.sub("//.*", "", _header(header).read_text())
+    # A macro derives `__shfl_sync` from `__shfl`.
+    return re.search(rf"\b{name.removesuffix('_sync')}\b", code) is not None
 
 
 def _names_any(flags: Sequence[str], options: tuple[str, ...]) -> bool:
     return any(flag.startswith(options) for flag in flags)
 
 
-def _compat_folder() -> Path:
+def compat_folder() -> Path:
     return shipped_folder("kernels") / "compat"
 
 
 def _header(name: str) -> Path:
-    return _compat_folder() / "hip" / "detail" / name
+    return compat_folder() / "hip" / "detail" / name

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from workbench.errors import CompileError, WorkbenchError
 from workbench.toolchain.discovery import Compiler, shipped_folder
-from workbench.toolchain.prelude import clashes, headers_wanted, runtime_flags
+from workbench.toolchain.prelude import clashes, first_headers, headers_wanted, runtime_flags
 
 HIP_FLAGS = (
     *("-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output"),
@@ -19,7 +19,13 @@ HIP_FLAGS = (
 # Unlike -g, these leave the instructions as they are.
 LINE_FLAGS = ("-gline-tables-only", "-gdwarf-5", "-gembed-source")
 ASSEMBLY_DIRECTIVE = re.compile(r"^[ \t]*\.(amdgcn_target|amdhsa_kernel)\s", re.MULTILINE)
+PREPROCESSOR_LINE = re.compile(
+    r'^[ \t]*#[ \t]*(include[ \t]*["<]|define[ \t]+\w|endif\b)', re.MULTILINE
+)
 DEBUG_DIRECTIVE = re.compile(r"^[ \t]*\.(loc\s|section\s+\.debug_)", re.MULTILINE)
+DEVICE_LIBRARY_ADVICE = (
+    "That function is in ROCm's device library: add the flag --rocm-path=FOLDER."
+)
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,11 @@ class Stages:
         if source.is_assembly:
             own_lines = [] if DEBUG_DIRECTIVE.search(source.text) else ["-g"]
             listing = copy
-            symbols = [re.sub("^-D", "-Wa,-defsym,", option) for option in options]
-            self._assemble(listing, processor, [*own_lines, *naming, *symbols])
+            if PREPROCESSOR_LINE.search(source.text):
+                options = [*options, "-x", "assembler-with-cpp"]
+            else:
+                options = [re.sub("^-D", "-Wa,-defsym,", option) for option in options]
+            self._assemble(listing, processor, [*own_lines, *naming, *options])
         else:
             listing = self._compile(copy, processor, [*naming, *options])
             self._assemble(listing, processor, ["-Wa,--no-warn"])
@@ -74,7 +83,12 @@ class Stages:
 
     def link(self) -> bytes:
         linked = self.scratch / "kernel.co"
-        self._run(*self.tools.linker, "-shared", "--no-undefined", self.unlinked, "-o", linked)
+        try:
+            self._run(*self.tools.linker, "-shared", "--no-undefined", self.unlinked, "-o", linked)
+        except CompileError as error:
+            if re.search("symbol: __oc[mk]l_", str(error)):
+                raise CompileError(f"{error}\n{DEVICE_LIBRARY_ADVICE}") from None
+            raise
         return linked.read_bytes()
 
     def headers(self) -> list[Path]:
@@ -95,7 +109,7 @@ class Stages:
             *(word for flag in record for word in ("-Xclang", flag)),
             *(f"-ffile-prefix-map={shipped_folder('kernels')}=kernels", *options),
         ]
-        prelude: set[str] = set()
+        prelude = first_headers(source.read_text("utf-8"))
         earlier: CompileError | None = None
         while True:
             try:
@@ -113,14 +127,15 @@ class Stages:
     def _assemble(self, listing: Path, processor: str, options: list[str]) -> None:
         self._run(
             *(*self.tools.clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={processor}", "-nogpulib"),
-            *("-Qunused-arguments", *options, "-x", "assembler", "-c", listing),
+            *("-Qunused-arguments", "-x", "assembler", *options, "-c", listing),
             *("-o", self.unlinked),
         )
 
     def _run(self, *words: object) -> None:
         command = list(map(str, words))
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-        diagnostics = done.stderr.decode(errors="replace").replace(self._prefix, "")
+        diagnostics = done.stderr.decode(errors="replace")
+        diagnostics = diagnostics.replace(self._prefix, "").replace(f"{self.scratch}/", "")
         if done.returncode < 0:
             cause = signal.strsignal(-done.returncode)
             raise WorkbenchError(f"{command[0]} was stopped by a signal: {cause}\n{diagnostics}")

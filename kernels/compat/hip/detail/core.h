@@ -22,10 +22,16 @@ struct dim3 {
   };                                                           \
   static constexpr __device__ wb_##name name {}
 
-// The hidden arguments start with the three workgroup counts.
 WB_BUILTIN uint32_t wb_block_count(int axis) {
+#ifdef WB_CODE_OBJECT_V4
+  return axis == 0   ? __builtin_amdgcn_grid_size_x() / __builtin_amdgcn_workgroup_size_x()
+         : axis == 1 ? __builtin_amdgcn_grid_size_y() / __builtin_amdgcn_workgroup_size_y()
+                     : __builtin_amdgcn_grid_size_z() / __builtin_amdgcn_workgroup_size_z();
+#else
+  // Since version 5, the hidden arguments start with the three workgroup counts.
   using Hidden = const __attribute__((address_space(4))) uint32_t*;
   return ((Hidden)__builtin_amdgcn_implicitarg_ptr())[axis];
+#endif
 }
 
 WB_COORDINATES(threadIdx, __builtin_amdgcn_workitem_id_x(), __builtin_amdgcn_workitem_id_y(),
@@ -36,6 +42,20 @@ WB_COORDINATES(blockDim, __builtin_amdgcn_workgroup_size_x(), __builtin_amdgcn_w
                __builtin_amdgcn_workgroup_size_z());
 WB_COORDINATES(gridDim, wb_block_count(0), wb_block_count(1), wb_block_count(2));
 #undef WB_COORDINATES
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+#define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
 
 #ifdef __GFX9__
 constexpr int warpSize = 64;
@@ -127,6 +147,7 @@ WB_BUILTIN int __all_sync(unsigned long long mask, int predicate) {
     return operation(address, T(value), __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); \
   }
 WB_ATOMIC(atomicAdd, __hip_atomic_fetch_add)
+WB_ATOMIC(unsafeAtomicAdd, __hip_atomic_fetch_add)
 WB_ATOMIC(atomicSub, __hip_atomic_fetch_sub)
 WB_ATOMIC(atomicMin, __hip_atomic_fetch_min)
 WB_ATOMIC(atomicMax, __hip_atomic_fetch_max)
@@ -142,5 +163,26 @@ WB_BUILTIN T atomicCAS(T* address, Expected expected, Value value) {
                                        __HIP_MEMORY_SCOPE_AGENT);
   return seen;
 }
+
+WB_BUILTIN unsigned atomicInc(unsigned* address, unsigned limit) {
+  return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, "agent");
+}
+WB_BUILTIN unsigned atomicDec(unsigned* address, unsigned limit) {
+  return __builtin_amdgcn_atomic_dec32(address, limit, __ATOMIC_RELAXED, "agent");
+}
+
+WB_BUILTIN int __syncthreads_count(int predicate) {
+  __shared__ int total;
+  if (threadIdx.x + threadIdx.y + threadIdx.z == 0) total = 0;
+  __syncthreads();
+  int in_wave = __builtin_popcountll(__ballot(predicate));
+  if (__lane_id() == 0) atomicAdd(&total, in_wave);
+  __syncthreads();
+  int count = total;
+  __syncthreads();
+  return count;
+}
+WB_BUILTIN int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
+WB_BUILTIN int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 
 WB_BUILTIN long long clock64() { return __builtin_readcyclecounter(); }

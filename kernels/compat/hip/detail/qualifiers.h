@@ -1,6 +1,10 @@
 // HIP's function and variable qualifiers. Every compilation starts with this file.
 #pragma once
 
+#ifndef __HIP_PLATFORM_AMD__
+#define __HIP_PLATFORM_AMD__ 1
+#endif
+
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))

@@ -48,6 +48,10 @@ WB_VECTOR_OPERATOR(-)
 WB_VECTOR_OPERATOR(*)
 WB_VECTOR_OPERATOR(/)
 #undef WB_VECTOR_OPERATOR
+template <class T, int N>
+constexpr wb_vector<T, N> operator-(wb_vector<T, N> a) {
+  return a * T(-1);
+}
 
 #define WB_VECTORS(name, T)                                             \
   using name##2 = wb_vector<T, 2>;                                      \

@@ -1,0 +1,4 @@
+// Stands in for ROCm's header of this name.
+#pragma once
+
+#include "detail/vector_types.h"
