@@ -10,10 +10,10 @@ from workbench.errors import WorkbenchError
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """A crash or a full disk leaves what was there before."""
-    destination = Path(path).expanduser().resolve()
-    if destination.exists() and not destination.is_file():
+    destination = Path(os.path.realpath(os.path.expanduser(path)))
+    if os.path.exists(destination) and not os.path.isfile(destination):
         raise WorkbenchError(f"cannot write {path}: it is not a regular file")
-    partial = destination.with_name(f".{destination.name}.{secrets.token_hex(4)}.partial")
+    partial = destination.with_name(f".{destination.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         with open(partial, "xb") as file:

@@ -31,6 +31,7 @@ class Target:
     waves_per_simd: int
     simds_per_cu: int = 4
     max_block: int = 1024
+    workgroups_per_cu: int = 32
     sgprs_per_simd: int = 0  # 0 where every wave slot has its own
     fp8: str = "OCP"  # or "FNUZ", in which the same bits mean half as much
 
@@ -69,7 +70,10 @@ def find_target(name: str) -> Target:
 
 
 class Occupancy(NamedTuple):
-    """What one compute unit holds at once. `limiter`: "wave slots", or of vgprs, sgprs and lds."""
+    """What one compute unit holds at once.
+
+    `limiter` is "wave slots", or some of "workgroup slots", "vgprs", "sgprs" and "lds".
+    """
 
     workgroups: int
     waves_per_simd: float
@@ -84,6 +88,7 @@ def occupancy(target: Target, lanes: int, vgprs: int, lds_bytes: int, sgprs: int
     if sgprs and target.sgprs_per_simd:
         per_simd["sgprs"] = target.sgprs_per_simd // sgprs
     limits = {name: count * target.simds_per_cu // waves for name, count in per_simd.items()}
+    limits["workgroup slots"] = target.workgroups_per_cu
     if lds_bytes:
         limits["lds"] = target.lds_bytes // target.lds_allocation(lds_bytes)
     held = min(limits.values())

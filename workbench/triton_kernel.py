@@ -1,5 +1,8 @@
 """A Triton function, compiled with no GPU exactly as its just-in-time compiler would."""
 
+import json
+import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +13,7 @@ from workbench.errors import CompileError, Unsupported, WorkbenchError
 from workbench.kernel import Kernel
 from workbench.targets import Target, find_target
 from workbench.toolchain.code_object import CodeObject
+from workbench.toolchain.names import MOST_LISTED
 
 if TYPE_CHECKING:
     from workbench.launch import Launch
@@ -71,15 +75,15 @@ def from_triton(
         import triton
     except ImportError:
         raise WorkbenchError("Triton is missing: pip install 'fmha-workbench[triton]'") from None
-    if not isinstance(function, triton.JITFunction):
-        raise WorkbenchError(
-            f"from_triton takes a @triton.jit function, not a {type(function).__name__}; for one "
-            "with autotune or heuristics, pass its `.fn` and the values to use"
-        )
+    function, keywords = _undecorated(function, args, keywords)
+    if keywords.get("num_ctas", 1) != 1:
+        raise Unsupported("num_ctas asks for clusters of workgroups, which no backend launches")
     try:
         compiled, types, bound = _compile(function, found, _wrap(args), _wrap(keywords))
-    except (TypeError, KeyError, OverflowError) as error:
+    except (TypeError, KeyError, OverflowError, ValueError) as error:
         raise WorkbenchError(f"cannot call {function.__name__} so: {error}") from error
+    except OSError as error:
+        raise WorkbenchError(f"cannot compile {function.__name__}: {error}") from error
     except (triton.TritonError, RuntimeError, AssertionError) as error:
         raise CompileError(str(error)) from error
     if getattr(compiled.metadata, "global_scratch_size", 0):
@@ -88,11 +92,52 @@ def from_triton(
     return TritonKernel(compiled, packed, {name: _unwrap(value) for name, value in bound.items()})
 
 
+def _undecorated(
+    function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """The function under `autotune` and `heuristics`, and the keywords that they would add."""
+    from triton.runtime import Autotuner, Heuristics, JITFunction
+
+    keywords = dict(keywords)
+    while not isinstance(function, JITFunction):
+        if isinstance(function, Autotuner):
+            keywords = _configuration(function, keywords) | keywords
+        elif isinstance(function, Heuristics):
+            positional = dict(zip(function.arg_names, args, strict=False))
+            for name, rule in function.values.items():
+                try:
+                    keywords[name] = (
+                        keywords[name] if name in keywords else rule(positional | keywords)
+                    )
+                except (AttributeError, KeyError, TypeError) as error:
+                    cause = f"the heuristic for {name} fails ({error!r}); give {name} yourself"
+                    raise WorkbenchError(cause) from error
+        else:
+            kind = type(function).__name__
+            raise WorkbenchError(f"from_triton takes a @triton.jit function, not a {kind}")
+        function = function.fn
+    return function, keywords
+
+
+def _configuration(tuner: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+    """The one that the keywords pick out, as nothing is timed; none if they give a whole one."""
+    known: list[dict[str, Any]] = [config.all_kwargs() for config in tuner.configs]
+    fitting = [one for one in known if all(keywords.get(k, v) == v for k, v in one.items())]
+    if len(fitting) == 1:
+        return fitting[0]
+    if not fitting and tuner.configs[0].kwargs.keys() <= keywords.keys():
+        return {}
+    listed = "; ".join(
+        ", ".join(f"{name}={value!r}" for name, value in one.items())
+        for one in (fitting or known)[:MOST_LISTED]
+    )
+    raise WorkbenchError(f"the kernel is autotuned; give keywords that choose one of: {listed}")
+
+
 def _compile(
     function: Any, target: Target, args: tuple[Any, ...], keywords: dict[str, Any]
 ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """The compiled kernel, and each parameter's Triton type and value."""
-    import triton
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource, make_backend
     from triton.runtime.jit import create_function_from_signature
@@ -110,7 +155,24 @@ def _compile(
 
         source_type = GluonASTSource
     source = source_type(function, types, constants, hints)
-    return triton.compile(source, target=gpu, options=options.__dict__), types, bound
+    return _past_a_bad_cache(source, target=gpu, options=options.__dict__), types, bound
+
+
+def _past_a_bad_cache(source: Any, **options: Any) -> Any:
+    """Triton trusts its cache to be whole and writable."""
+    import triton
+
+    try:
+        compiled = triton.compile(source, **options)
+        CodeObject(compiled.asm["hsaco"])
+        return compiled
+    except (OSError, json.JSONDecodeError, UnicodeDecodeError, WorkbenchError) as error:
+        trouble = f"Triton's cache {triton.knobs.cache.dir} is damaged or full ({error})"
+    with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
+        triton.knobs.cache.dir = folder
+        compiled = triton.compile(source, **options)
+    warnings.warn(f"{trouble}; delete it, or set TRITON_CACHE_DIR", stacklevel=1)
+    return compiled
 
 
 def _wrap(value: Any) -> Any:
@@ -137,4 +199,5 @@ def _pack(name: str, triton_type: Any, value: Any) -> Iterator[tuple[str, Any]]:
     elif triton_type in SCALAR_TYPES:
         yield name, np.dtype(SCALAR_TYPES[triton_type]).type(value)
     elif triton_type != "constexpr":
-        raise Unsupported(f"the argument {name} has the Triton type {triton_type}")
+        advice = "give a NumPy array" if triton_type[0] == "*" else "make it inside the kernel"
+        raise Unsupported(f"the argument {name} has the Triton type {triton_type}; {advice}")

@@ -7,7 +7,6 @@ import pytest
 
 import workbench as wb
 from workbench.backends.arguments import pack_arguments
-from workbench.targets import TARGETS, occupancy
 
 MIXED = """__global__ void __launch_bounds__(128) mixed(float* x, int n, long m, __bf16 h) {
   *x = n + m + h;
@@ -97,8 +96,19 @@ def test_occupancy_is_the_compilers(target, vgprs, lds, limiter):
         target,
     )
     info = kernel.info
-    found = occupancy(TARGETS[target], 256, info.vgprs, info.lds_bytes, info.sgprs)
+    found = kernel.code.occupancy(info, 256, 0)
     by_compiler = int(kernel.assembly.partition("; Occupancy:")[2].split()[0])
     # The compiler counts waves, and so does not round down to whole workgroups.
     assert found.workgroups == by_compiler * 4 // (256 // info.wave_size)
     assert found.limiter == limiter
+
+
+def test_a_launch_that_the_kernel_was_not_compiled_for():
+    clustered = wb.compile("__global__ __attribute__((cluster_dims(2))) void k() {}", "gfx1250")
+    with pytest.raises(wb.Unsupported, match="clusters"):
+        clustered.launch(2, 64)
+    assembly, field = wb.compile("__global__ void k() {}").assembly, "    .sgpr_count:"
+    fixed = wb.compile(assembly.replace(field, f"    .reqd_workgroup_size: [8, 8, 1]\n{field}"))
+    fixed.launch(1, (8, 8))
+    with pytest.raises(wb.WorkbenchError, match=r"compiled for \(8, 8, 1\)"):
+        fixed.launch(1, 64)

@@ -133,3 +133,19 @@ def test_inspect_reports_every_kernel_of_a_file(tmp_path, capsys):
     assert r"two \| kernels.hip" in printed and "s_endpgm" in printed
     assert main(["inspect", str(path), "-DN=3", "--name", "absent"]) == 2
     assert "no kernel 'absent'" in capsys.readouterr().err
+
+
+def test_occupancy_follows_the_registers_allocated_and_the_workgroup_slots():
+    source = "__global__ __attribute__((amdgpu_flat_work_group_size(1, 256), CAP)) void k() {}"
+    capped = wb.compile(source, defines={"CAP": "amdgpu_waves_per_eu(1, 2)"})
+    assert "; Occupancy: 2" in capped.assembly
+    resources = capped.report().resources
+    assert (resources.waves_per_simd, resources.limiter) == (2, "allocated vgprs")
+    small = wb.compile(source, "gfx1250", defines={"CAP": ""}).report(block=32).resources
+    assert small[["workgroups_per_cu", "limiter"]].tolist() == [32, "workgroup slots"]
+
+
+def test_dynamic_lds_of_unknown_size_is_pointed_out():
+    kernel = wb.compile("__global__ void k(int i) { extern __shared__ int s[]; s[i] = 1; }")
+    assert "dynamic LDS" in repr(kernel.report()) and "dynamic LDS" in repr(wb.diff(kernel, kernel))
+    assert kernel.report(lds=64).notes == wb.compile(TILED).report().notes == []

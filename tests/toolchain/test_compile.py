@@ -98,6 +98,7 @@ def test_a_called_function_is_listed_and_another_kernel_is_not():
     mnemonics = [text.split()[0] for text in texts(wb.compile(source, name="caller"))]
     assert "s_setpc_b64" in mnemonics
     assert "s_sleep" not in mnemonics
+    assert texts(wb.compile(source, name="other")) == ["s_sleep 3", "s_endpgm"]
 
 
 def test_choosing_a_kernel_by_name():

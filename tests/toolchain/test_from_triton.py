@@ -34,3 +34,32 @@ def test_mistakes_are_named():
         wb.from_triton(scale, x, x, 4, 1, 1.0, None, BLOCK=3)
     with pytest.raises(wb.WorkbenchError, match=r"takes a @triton\.jit function"):
         wb.from_triton(print)
+
+
+def test_autotune_and_heuristics(backend):
+    configs = [triton.Config({"BLOCK": size}, num_warps=size // 64) for size in (64, 128)]
+    tuned = triton.heuristics({"step": lambda given: given["x"].size // given["n"]})(scale)
+    tuned = triton.autotune(configs, key=["n"])(tuned)
+    x, out = np.arange(900, dtype=np.float32), np.zeros(300, np.float32)
+    with pytest.raises(wb.WorkbenchError, match=r"one of: BLOCK=64, num_warps=1.*; BLOCK=128"):
+        wb.from_triton(tuned, x, out, 299, factor=0.5, bias=None)
+    kernel = wb.from_triton(tuned, x, out, 299, factor=0.5, bias=None, BLOCK=128)
+    kernel.run(3, backend=backend)
+    assert kernel.block == (128, 1, 1)
+    assert out.tolist() == [*x[::3][:299] / 2, 0]
+
+
+@pytest.mark.parametrize("damaged", ["scale.hsaco", "scale.json", "the folder"])
+def test_a_bad_cache_of_tritons_costs_only_a_warning(tmp_path, monkeypatch, damaged):
+    def build():
+        x = np.zeros(4, np.float32)
+        return wb.from_triton(scale, x, x, 4, 1, 1.0, None, BLOCK=64).code.data
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    good = build()
+    if damaged == "the folder":
+        monkeypatch.setenv("TRITON_CACHE_DIR", "/dev/null/triton")
+    for file in tmp_path.glob(f"*/{damaged}"):
+        file.write_bytes(file.read_bytes()[:100])
+    with pytest.warns(UserWarning, match="damaged or full"):
+        assert build() == good

@@ -5,6 +5,7 @@ import random
 import struct
 import subprocess
 import zlib
+from hashlib import md5
 
 import pyarrow
 import pytest
@@ -37,9 +38,9 @@ def compressed(plain, version, codec):
     packed = (
         zlib.compress(plain) if codec == "zlib" else pyarrow.compress(plain, codec, asbytes=True)
     )
-    layout = struct.Struct({2: "<4sHHIIQ", 3: "<4sHHQQQ"}[version])
+    layout = struct.Struct({2: "<4sHHII8s", 3: "<4sHHQQ8s"}[version])
     sizes = (layout.size + len(packed), len(plain))
-    return layout.pack(b"CCOB", version, codec == "zstd", *sizes, 0) + packed
+    return layout.pack(b"CCOB", version, codec == "zstd", *sizes, md5(plain).digest()) + packed
 
 
 @pytest.mark.parametrize("suffix", [".co", ".hsaco", ".s", ".S", ".hip", ".o"])

@@ -144,8 +144,7 @@ def _user_bytes(kernel: KernelInfo, given: int, count: int) -> int:
 
 def _hidden_values(grid: Extent, block: Extent, lds: int) -> dict[str, int]:
     """The rest are zero: remainders, global offsets, and the runtime's queues and heaps."""
-    used_axes = [axis for axis in range(3) if grid[axis] * block[axis] > 1]
-    values = {"hidden_grid_dims": max(used_axes, default=0) + 1, "hidden_dynamic_lds_size": lds}
+    values = {"hidden_grid_dims": 3, "hidden_dynamic_lds_size": lds}  # HIP always gives 3
     for axis, workgroups, lanes in zip("xyz", grid, block, strict=True):
         values[f"hidden_block_count_{axis}"] = workgroups
         values[f"hidden_group_size_{axis}"] = lanes

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from workbench.backends.hip_runtime import Gpu, bindings, call
 from workbench.backends.interface import Execution, Request
 from workbench.backends.spans import Span, merge_spans
-from workbench.errors import WorkbenchError
+from workbench.errors import Unsupported, WorkbenchError
 
 # A span keeps its host address modulo this, and so every array in it keeps its alignment.
 ALIGNMENT = 16
@@ -38,19 +39,25 @@ class HipBackend:
 
     def launch(self, request: Request) -> Execution:
         """The arrays get the results of the first run, and only if every call succeeded."""
+        if request.arguments.user_bytes and not request.kernel.arguments:
+            raise Unsupported(
+                f"the metadata of {request.kernel.name} lists no arguments, and HIP copies only "
+                "those that it lists; add them under .args"
+            )
         spans = merge_spans(request.arguments.buffers)
         with _Resources() as resources:
             resources.release("hipSetDevice", call("hipGetDevice"))
             call("hipSetDevice", self.gpu.ordinal)
             addresses = [_upload(span, resources) for span in spans]
             run = _prepare(request, _kernarg(request, spans, addresses), resources)
-            seconds = [run()]
+            seconds = run(1)
             results = [
                 (span, _download(span, address))
                 for span, address in zip(spans, addresses, strict=True)
                 if span.is_writable and span.size
             ]
-            seconds += [run() for _ in range(request.warmup + request.repeat - 1)]
+            if more := request.warmup + request.repeat - 1:
+                seconds += run(more)
         for span, content in results:
             span.update_arrays(content)
         return Execution(self.name, self.gpu.name, tuple(seconds[request.warmup :]))
@@ -92,19 +99,25 @@ def _kernarg(request: Request, spans: list[Span], addresses: list[int]) -> ctype
 
 def _prepare(
     request: Request, kernarg: ctypes.Structure, resources: _Resources
-) -> Callable[[], float]:
-    """A function that runs the kernel once and returns the seconds that it took."""
+) -> Callable[[int], list[float]]:
+    """A function that runs the kernel so many times and returns the seconds that each took.
+
+    The runs are queued back to back, or each time would include the GPU's wait for Python.
+    """
     module = resources.release("hipModuleUnload", call("hipModuleLoadData", request.code.data))
     function = call("hipModuleGetFunction", module, request.kernel.name.encode())
-    start, stop = (resources.release("hipEventDestroy", call("hipEventCreate")) for _ in range(2))
     shape = (*request.grid, *request.block, request.lds)
     stream = parameters = None
 
-    def run() -> float:
-        call("hipEventRecord", start, stream)
-        call("hipModuleLaunchKernel", function, *shape, stream, parameters, (kernarg,))
-        call("hipEventRecord", stop, stream)
-        call("hipEventSynchronize", stop)
-        return float(call("hipEventElapsedTime", start, stop)) / 1000
+    def run(times: int) -> list[float]:
+        events = [
+            resources.release("hipEventDestroy", call("hipEventCreate")) for _ in range(times + 1)
+        ]
+        call("hipEventRecord", events[0], stream)
+        for event in events[1:]:
+            call("hipModuleLaunchKernel", function, *shape, stream, parameters, (kernarg,))
+            call("hipEventRecord", event, stream)
+        call("hipEventSynchronize", events[-1])
+        return [call("hipEventElapsedTime", *pair) / 1000 for pair in itertools.pairwise(events)]
 
     return run

@@ -58,6 +58,14 @@ def check_limits(request: Request) -> None:
     lanes, most = math.prod(request.block), min(kernel.max_block, target.max_block)
     if lanes > most:
         raise WorkbenchError(f"block has {lanes} lanes, but {kernel.name} allows at most {most}")
+    if kernel.required_block not in (None, request.block):
+        raise WorkbenchError(
+            f"block is {request.block}, but {kernel.name} was compiled for {kernel.required_block}"
+        )
+    if kernel.cluster_workgroups > 1:
+        raise Unsupported(
+            f"{kernel.name} runs in clusters of workgroups, which no backend launches"
+        )
     if any(
         groups * size >= 2**32 for groups, size in zip(request.grid, request.block, strict=True)
     ):

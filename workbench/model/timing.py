@@ -19,7 +19,7 @@ from workbench.model.devices import Device
 from workbench.model.placement import critical_queues, shorten
 from workbench.model.sharing import measure_sharing
 from workbench.model.workload import Indices, Workload
-from workbench.targets import Occupancy, occupancy
+from workbench.targets import Occupancy
 
 # A longer queue is cut to this many wave instructions, within these numbers of rounds.
 REPLAYED_INSTRUCTIONS = 3_000_000
@@ -58,9 +58,7 @@ class _Modeller:
         self.costs = instruction_costs(self.table, device)
         self.program = _scheduler.Program(self.costs)
         kernel, lanes = request.kernel, int(np.prod(request.block))
-        self.occupancy = occupancy(
-            device.target, lanes, kernel.vgprs, kernel.lds_bytes + request.lds, kernel.sgprs
-        )
+        self.occupancy = request.code.occupancy(kernel, lanes, request.lds)
         self.resident = max(1, self.occupancy.workgroups)
         spans = merge_spans(request.arguments.buffers)
         self.home = home_level(device, sum(span.size for span in spans))

@@ -12,7 +12,6 @@ from workbench.backends.interface import Request
 from workbench.emulator.recording import Recording
 from workbench.emulator.records import COMPUTED_BYTES, UNWRITTEN_BYTES
 from workbench.probes.origins import COMPUTED, display_name
-from workbench.targets import occupancy
 
 WIDEST_PAD = 256  # writes of one region that lie this close are one stretch
 
@@ -59,7 +58,7 @@ def lds_map(recording: Recording, workgroup: int) -> pd.DataFrame:
 def lds_budget(request: Request) -> "pd.Series[Any]":
     target, kernel = request.code.target, request.kernel
     requested = kernel.lds_bytes + request.lds
-    resident = occupancy(target, math.prod(request.block), kernel.vgprs, requested, kernel.sgprs)
+    resident = request.code.occupancy(kernel, math.prod(request.block), request.lds)
     values = {
         "requested": requested,
         "allocated": target.lds_allocation(requested),

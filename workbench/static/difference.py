@@ -103,6 +103,7 @@ class Difference:
             "The instructions are the same, register numbers aside."
             if self.identical
             else f"Instructions, register numbers aside: {verdict}.",
+            *dict.fromkeys([*self.old.notes, *self.new.notes]),
             markdown.table(self.summary.reset_index()),
         ]
         lacking = pd.concat([self.old.unsupported, self.new.unsupported]).drop_duplicates("text")

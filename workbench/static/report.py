@@ -1,5 +1,6 @@
 """The static report of one kernel: resources, loops, waits and work that a loop repeats."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -12,11 +13,15 @@ from workbench.static import markdown
 from workbench.static.flow import Flow, Loop
 from workbench.static.invariants import invariant_work
 from workbench.static.operations import PIPES, Operation, operations_of
-from workbench.targets import occupancy
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 from workbench.toolchain.names import spellings
 
 ROWS_SHOWN = 40
+LDS_ACCESS = re.compile(r"ds_(read|write|load|store)")
+UNKNOWN_LDS = (
+    "The kernel uses dynamic LDS, whose size a code object does not record, so its occupancy may "
+    "be lower than shown. Give the size as `--lds` or `lds=`."
+)
 OPTIONAL_INTEGERS = ("line", "first_line", "last_line", "loop", "invariant")
 
 
@@ -33,8 +38,8 @@ class Report:
     @cached_property
     def resources(self) -> "pd.Series[Any]":
         """Registers, spills, LDS, and the occupancy of one compute unit with what limits it."""
-        kernel, target, operations = self._kernel, self._code.target, self._flow.operations
-        held = occupancy(target, self._lanes, kernel.vgprs, self._lds_bytes, kernel.sgprs)
+        kernel, operations = self._kernel, self._flow.operations
+        held = self._code.occupancy(kernel, self._lanes, self._lds_bytes - kernel.lds_bytes)
         figures = {
             "instructions": len(operations),
             "code_bytes": sum(operation.size for operation in operations),
@@ -51,6 +56,13 @@ class Report:
             "limiter": held.limiter,
         }
         return pd.Series(figures, dtype=object, name="static")
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the resources say less than they seem to."""
+        mnemonics = (operation.mnemonic for operation in self._flow.operations)
+        uses_lds = any(LDS_ACCESS.match(mnemonic) for mnemonic in mnemonics)
+        return [UNKNOWN_LDS] if uses_lds and not self._lds_bytes else []
 
     @cached_property
     def instructions(self) -> pd.DataFrame:
@@ -116,7 +128,7 @@ class Report:
             "Work in a loop that never changes": self.invariants,
             "Instructions that the emulator lacks": self.unsupported,
         }
-        parts = [f"## {markdown.escape(self.name)} ({self.target})"]
+        parts = [f"## {markdown.escape(self.name)} ({self.target})", *self.notes]
         for title, table in tables.items():
             parts += [f"### {title}", markdown.table(for_reading(table), most_rows)]
         return "\n\n".join(parts) + "\n"

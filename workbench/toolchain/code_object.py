@@ -3,9 +3,11 @@
 The format is described in LLVM's "User Guide for AMDGPU Backend", under "ELF Code Object".
 """
 
+import bisect
 import contextlib
 import hashlib
 import io
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ import msgpack
 from elftools.elf.elffile import ELFFile
 
 from workbench.errors import Unsupported, WorkbenchError
-from workbench.targets import Target, find_target
+from workbench.targets import Occupancy, Target, find_target, occupancy
 from workbench.toolchain.disassembler import find_disassembler
 from workbench.toolchain.line_table import LineTable, SourceLine, read_line_table
 from workbench.toolchain.names import choose_kernel
@@ -40,6 +42,7 @@ DESCRIPTOR_BYTES = 64
 LARGEST_IMAGE = 1 << 30
 LARGEST_KERNARG = 1 << 20
 PROBE_SYMBOL = re.compile(r"wb\.probe:([^:]+):(.*):[^:]*")
+LEAVES_FUNCTION = re.compile(r"s_(swap_?pc|set_?pc|add_pc|call)_")
 REGION_SYMBOL = re.compile(r"wb\.region:([^:]+):(0x[0-9a-fA-F]+|\d+):(0x[0-9a-fA-F]+|\d+):[^:]*")
 
 
@@ -70,7 +73,10 @@ class LdsRegion(NamedTuple):
 
 @dataclass(frozen=True)
 class KernelInfo:
-    """`vgprs` is the metadata's count, which includes the `agprs` where both share one file."""
+    """`vgprs` is the metadata's count, which includes the `agprs` where both share one file.
+
+    The hardware sets aside `allocated_vgprs`, which a compiler raises in order to cap occupancy.
+    """
 
     name: str
     entry: int
@@ -82,12 +88,15 @@ class KernelInfo:
     lds_bytes: int
     scratch_bytes: int
     vgprs: int
+    allocated_vgprs: int
     agprs: int
     sgprs: int
     vgpr_spills: int
     sgpr_spills: int
     wave_size: int
     max_block: int
+    required_block: tuple[int, ...] | None = None
+    cluster_workgroups: int = 1
 
 
 class _Symbol(NamedTuple):
@@ -124,9 +133,14 @@ class CodeObject:
         with reading("segments"):
             self._image, self._code_ranges = self._load_segments(elf)
         with reading("symbols"):
-            self._symbols = _read_symbols(elf)
+            symbols = _read_symbols(elf)
             self._relocations = self._read_relocations(elf)
-        self.symbols: dict[str, int] = {symbol.name: symbol.address for symbol in self._symbols}
+        self.symbols: dict[str, int] = {symbol.name: symbol.address for symbol in symbols}
+        functions = sorted(
+            (symbol.address, symbol.size) for symbol in symbols if symbol.is_function
+        )
+        self._function_sizes = dict(functions)
+        self._function_starts = list(self._function_sizes)
         with reading("metadata"):
             metadata = _read_metadata(elf)
             self.target: Target = _target(elf["e_flags"], metadata)
@@ -141,6 +155,17 @@ class CodeObject:
         """By its symbol or, for a C++ function, its name in the source."""
         return self.kernels[choose_kernel(name, self.kernels)]
 
+    def occupancy(self, kernel: KernelInfo, lanes: int, dynamic_lds: int) -> Occupancy:
+        lds_bytes, used = kernel.lds_bytes + dynamic_lds, min(kernel.vgprs, kernel.allocated_vgprs)
+        by_use, by_allocation = (
+            occupancy(self.target, lanes, vgprs, lds_bytes, kernel.sgprs)
+            for vgprs in (used, kernel.allocated_vgprs)
+        )
+        # LLVM also rounds the allocation up to whatever LDS allows, which then limits nothing.
+        if by_allocation.workgroups == by_use.workgroups:
+            return by_use
+        return by_allocation._replace(limiter="allocated vgprs")
+
     def image(self, base: int) -> bytes:
         """The loadable segments from address 0, relocated as if that address were `base`."""
         image = bytearray(self._image)
@@ -149,19 +174,13 @@ class CodeObject:
         return bytes(image)
 
     def instructions(self, kernel: KernelInfo) -> list[Instruction]:
-        """The kernel's instructions and those of every function that is not a kernel, by pc."""
+        """By pc. A kernel that may call or jump out comes with every function that is no kernel."""
         if kernel.name not in self._instructions:
-            spans = {kernel.entry: kernel.end}
-            for symbol in self._symbols:
-                in_a_kernel = any(k.entry <= symbol.address < k.end for k in self.kernels.values())
-                if symbol.is_function and not in_a_kernel:
-                    spans[symbol.address] = self._end_of_function(symbol.address)
-            disassemble = find_disassembler().disassemble
-            self._instructions[kernel.name] = [
-                Instruction(*decoded)
-                for start, end in sorted(spans.items())
-                for decoded in disassemble(self.target.name, self._image[start:end], start)
-            ]
+            found = self._disassemble_span(kernel.entry, kernel.end)
+            has_no_size = not self._function_sizes.get(kernel.entry)
+            if has_no_size or any(LEAVES_FUNCTION.match(one.text) for one in found):
+                found = sorted(found + self._other_functions)
+            self._instructions[kernel.name] = found
         return self._instructions[kernel.name]
 
     def source_line(self, pc: int) -> SourceLine | None:
@@ -196,6 +215,21 @@ class CodeObject:
     def _line_table(self) -> LineTable:
         with reading("line table"):
             return read_line_table(self.data)
+
+    @cached_property
+    def _other_functions(self) -> list[Instruction]:
+        found, covered = [], 0
+        kernel_ends = {kernel.entry: kernel.end for kernel in self.kernels.values()}
+        for start in sorted({*self._function_starts, *kernel_ends}):
+            if start >= covered and start not in kernel_ends:
+                covered = self._end_of_function(start)
+                found += self._disassemble_span(start, covered)
+            covered = max(covered, kernel_ends.get(start, 0))
+        return found
+
+    def _disassemble_span(self, start: int, end: int) -> list[Instruction]:
+        decoded = find_disassembler().disassemble(self.target.name, self._image[start:end], start)
+        return list(map(Instruction._make, decoded))
 
     def _check_header(self, elf: Any) -> None:
         if elf["e_machine"] != "EM_AMDGPU":
@@ -250,17 +284,16 @@ class CodeObject:
         code = next((span for span in self._code_ranges if start in span), None)
         if code is None:
             raise corrupt(f"the function at {start:#x} lies outside the code")
-        functions = [symbol for symbol in self._symbols if symbol.is_function]
-        ends = [start + symbol.size for symbol in functions if symbol.address == start]
-        ends = [end for end in ends if end > start]
-        ends = ends or [symbol.address for symbol in functions if symbol.address > start]
-        return min([code.stop, *ends])
+        if size := self._function_sizes.get(start):
+            return min(code.stop, start + size)
+        following = bisect.bisect_right(self._function_starts, start)
+        return min([code.stop, *self._function_starts[following : following + 1]])
 
     def _kernel_info(self, fields: dict[str, Any]) -> KernelInfo:
         address = self.symbols[fields[".symbol"]]
         descriptor = self._image[address : address + DESCRIPTOR_BYTES]
         # The hardware obeys the descriptor, so its sizes win over the metadata's.
-        lds_bytes, scratch_bytes, entry_offset = struct.unpack("<II8xq40x", descriptor)
+        lds_bytes, scratch_bytes, entry_offset, rsrc1 = struct.unpack("<II8xq24xI12x", descriptor)
         arguments = tuple(
             Argument(
                 str(argument.get(".name", "")),
@@ -274,8 +307,9 @@ class CodeObject:
         kernarg_bytes = max([_count(fields, ".kernarg_segment_size"), *ends])
         if kernarg_bytes > LARGEST_KERNARG:
             raise corrupt(f"a kernel takes {kernarg_bytes} bytes of arguments")
-        if fields[".wavefront_size"] not in (32, 64):
-            raise corrupt(f"a kernel has waves of {fields['.wavefront_size']!r} lanes")
+        if (lanes := _count(fields, ".wavefront_size")) != self.target.wave_size:
+            raise corrupt(f"a kernel has waves of {lanes} lanes, which {self.target.name} lacks")
+        required_block = _sizes(fields, ".reqd_workgroup_size")
         return KernelInfo(
             name=str(fields[".name"]),
             entry=address + entry_offset,
@@ -287,12 +321,15 @@ class CodeObject:
             lds_bytes=lds_bytes,
             scratch_bytes=scratch_bytes,
             vgprs=_count(fields, ".vgpr_count"),
+            allocated_vgprs=((rsrc1 & 0x3F) + 1) * self.target.vgpr_granule,
             agprs=_count(fields, ".agpr_count"),
             sgprs=_count(fields, ".sgpr_count"),
             vgpr_spills=_count(fields, ".vgpr_spill_count"),
             sgpr_spills=_count(fields, ".sgpr_spill_count"),
-            wave_size=_count(fields, ".wavefront_size"),
+            wave_size=lanes,
             max_block=_count(fields, ".max_flat_workgroup_size") or self.target.max_block,
+            required_block=required_block if any(required_block) else None,
+            cluster_workgroups=math.prod(_sizes(fields, ".cluster_dims")) or 1,
         )
 
 
@@ -301,6 +338,10 @@ def _count(fields: dict[str, Any], key: str) -> int:
     if not isinstance(value, int) or not 0 <= value < 2**32:
         raise corrupt(f"its metadata gives {key} as {value!r}")
     return value
+
+
+def _sizes(fields: dict[str, Any], key: str) -> tuple[int, ...]:
+    return tuple(_count({key: size}, key) for size in fields.get(key, (0, 0, 0)))
 
 
 def _read_symbols(elf: Any) -> list[_Symbol]:

@@ -3,6 +3,7 @@
 The bundle formats are those of clang's manual, "Clang Offload Bundler".
 """
 
+import hashlib
 import io
 import re
 import struct
@@ -20,8 +21,11 @@ from workbench.toolchain.compiler import link
 BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED_MAGIC = b"CCOB"
 BITCODE_MAGIC = b"BC\xc0\xde"
-# By version: after the magic, version and method come the total size, the plain size and a hash.
-COMPRESSED_HEADERS = {2: struct.Struct("<8xII8x"), 3: struct.Struct("<8xQQ8x")}
+BITCODE_ADVICE = "the file holds LLVM bitcode; link it first, or build it without -fgpu-rdc"
+UNLINKED = (BUNDLE_MAGIC.decode(), ".llvm.offloading")  # the sections of such a host object
+# By version: after the magic, version and method come the total size, the plain size, and the
+# first bytes of the plain bundle's MD5.
+COMPRESSED_HEADERS = {2: struct.Struct("<8xII8s"), 3: struct.Struct("<8xQQ8s")}
 LARGEST_BUNDLE = 4 << 30
 
 
@@ -55,7 +59,7 @@ def code_objects(data: bytes, target: str | None = None) -> list[CodeObject]:
 
 def _linked(data: bytes) -> CodeObject:
     if data.startswith(BITCODE_MAGIC):
-        raise Unsupported("the bundle holds LLVM bitcode; build it without -fgpu-rdc")
+        raise Unsupported(BITCODE_ADVICE)
     is_object_file = data.startswith(ELF_MAGIC) and data[16:18] == b"\x01\x00"  # ET_REL
     return CodeObject(link(data) if is_object_file else data)
 
@@ -68,6 +72,8 @@ def _bundles_in(data: bytes) -> bytes | None:
         return None
     elf: Any = ELFFile(io.BytesIO(data))
     section = elf.get_section_by_name(".hip_fatbin")
+    if section is None and any(one.name.startswith(UNLINKED) for one in elf.iter_sections()):
+        raise Unsupported(BITCODE_ADVICE)
     if section is None:
         raise WorkbenchError(f"the file is for {elf['e_machine']} and holds no AMD GPU code")
     return data[section["sh_offset"] : section["sh_offset"] + section["sh_size"]]
@@ -113,12 +119,16 @@ def _decompress(bundle: memoryview) -> tuple[bytes, int]:
     if version not in COMPRESSED_HEADERS or method > 1:
         raise Unsupported(f"a compressed bundle has version {version} and method {method}")
     header = COMPRESSED_HEADERS[version]
-    total, plain_size = header.unpack_from(bundle)
+    total, plain_size, digest = header.unpack_from(bundle)
     if not header.size < total <= len(bundle) or not 0 < plain_size <= LARGEST_BUNDLE:
         raise corrupt(f"a compressed bundle gives its sizes as {total} and {plain_size} bytes")
     packed = bundle[header.size : total]
     if method == 0:
-        return zlib.decompressobj().decompress(packed, plain_size), total
-    import pyarrow
+        plain = zlib.decompressobj().decompress(packed, plain_size)
+    else:
+        import pyarrow
 
-    return pyarrow.decompress(packed, plain_size, codec="zstd", asbytes=True), total
+        plain = pyarrow.decompress(packed, plain_size, codec="zstd", asbytes=True)
+    if not hashlib.md5(plain, usedforsecurity=False).digest().startswith(digest):
+        raise corrupt("a compressed bundle does not match its checksum")
+    return plain, total

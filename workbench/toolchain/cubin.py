@@ -116,6 +116,7 @@ class Cubin(CodeObject):
                 lds_bytes=max(lds["sh_size"] - RESERVED_SHARED_BYTES, 0) if lds else 0,
                 scratch_bytes=stacks.get(index, 0),
                 vgprs=registers[index],
+                allocated_vgprs=registers[index],
                 agprs=0,
                 sgprs=0,
                 vgpr_spills=0,

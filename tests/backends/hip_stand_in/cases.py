@@ -1,6 +1,7 @@
 """Run by test_hip.py, in a process whose ROCM_PATH holds the stand-in."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -46,6 +47,14 @@ def test_warm_up_runs_are_not_timed_and_the_arrays_show_one_run(runtime):
     values = zeros()
     assert add_one(values, warmup=2, repeat=3).seconds == pytest.approx([0.003, 0.004, 0.005])
     assert (values == 1).all()
+    assert runtime.calls.count("hipEventSynchronize") == 2  # the GPU never waits between repeats
+
+
+def test_arguments_that_the_metadata_does_not_list_would_not_arrive():
+    assembly = wb.compile("__global__ void k(int* x) { *x = 1; }").assembly
+    kernel = wb.compile(re.sub(r"(?s)\.args:.*?global_buffer", ".args: []", assembly))
+    with pytest.raises(wb.Unsupported, match="lists no arguments"):
+        kernel.launch(1, 1, [zeros()])
 
 
 @pytest.mark.parametrize("name", ["findings", "counters", "instructions", "cycles"])

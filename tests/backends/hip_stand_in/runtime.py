@@ -46,7 +46,7 @@ class Runtime:
         self.launches = 0  # the nth launch takes n milliseconds
         self.milliseconds = 0.0
         self.handles = {}
-        self.finished = set()
+        self.queued = []  # events, in the order of the stream
         self._next_handle = itertools.count(0x100 * ADDRESS_STEP, ADDRESS_STEP)
         self._handler = HANDLER(self._dispatch)
         slot = ctypes.c_void_p.in_dll(ctypes.CDLL(library), "stand_in_handler")
@@ -169,15 +169,16 @@ class Runtime:
     def hipEventRecord(self, event):
         self._lookup(event)
         self.handles[event] = self.milliseconds
-        self.finished.discard(event)
+        self.queued.append(event)
 
     def hipEventSynchronize(self, event):
         self._lookup(event)
-        self.finished.add(event)
+        if event in self.queued:
+            del self.queued[: self.queued.index(event) + 1]
 
     def hipEventElapsedTime(self, milliseconds, start, stop):
         if None in (self._lookup(start), self._lookup(stop)):
             raise Refusal("hipErrorInvalidHandle")
-        if stop not in self.finished:
+        if start in self.queued or stop in self.queued:
             raise Refusal("hipErrorNotReady")
         store(milliseconds, self.handles[stop] - self.handles[start], ctypes.c_float)
