@@ -76,12 +76,12 @@ def padding() -> Outcome:
     claim="qr_tdm serves them with no spill or conflict, in fewer cycles than qr.",
 )
 def wide_heads() -> Outcome:
-    """Upstream left these to qr. Both pipelines run with 64 heads at s=1023, on both tiles. A wave
-    may have up to 1024 registers, which it reaches through s_set_vgpr_msb."""
+    """Upstream left these to qr. Both run with 64 heads at s=1023: qr on its 64-row tile, and
+    qr_tdm on each of its two. A wave reaches up to 1024 registers through s_set_vgpr_msb."""
     heads = {"d=192/128": "-d=192 -d_v=128", "d=256": "-d=256"}
     pairs = {
         f"{name}, {LOADS[load][1]} rows": (
-            under_load(load, "qr", flags),
+            under_load(DECODE, "qr", flags),
             under_load(load, "qr_tdm", flags),
         )
         for name, flags in heads.items()
