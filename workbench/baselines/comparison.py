@@ -14,7 +14,7 @@ from workbench.fmha.dispatcher import dispatch, pipelines_for
 from workbench.fmha.inputs import Tensors, make_tensors
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.validation import validate
-from workbench.model.devices import device_for
+from workbench.model.devices import CAVEATS, device_for
 
 if TYPE_CHECKING:
     from workbench.launch import Launch
@@ -43,7 +43,8 @@ def compare_kernels(
     """A row for each kernel, with its modelled cycles. `attrs["launches"]` holds the launches.
 
     Each runs a sample of its workgroups, which is validated. A kernel that cannot serve the
-    problem, or is not installed, keeps its row and says why in `note`.
+    problem, or is not installed, keeps its row and says why in `note`. For the others, `note` has
+    the device's caveat, if it has one.
     """
     problem, device = as_problem(problem), device_for(target, device).name
     tensors = make_tensors(problem, target)
@@ -146,4 +147,5 @@ def _figures(problem: Problem, launch: "Launch", device: str) -> dict[str, Any]:
         "matrix_busy": profile.roofline().set_index("resource").loc["matrix", "utilization"],
         "lds_conflicts": launch.counters["SQ_LDS_BANK_CONFLICT"] // len(launch.workgroups),
         "vgprs": launch.request.kernel.vgprs,
+        "note": CAVEATS.get(device),
     }

@@ -37,6 +37,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if ran.any():
         print(f"Modelled for {table.attrs['device']}:")
         print(table[ran].drop(columns="note").to_string(index=False, float_format=number_text))
+        for note in filter(None, table.loc[ran, "note"].unique()):
+            print(f"caution: {note}")
     for kernel, note in table.loc[~ran, ["kernel", "note"]].drop_duplicates().to_numpy():
         print(f"{kernel} left out: {note}")
     return FAILED if (table["status"] == "invalid").any() else 0 if ran.any() else COULD_NOT_TELL

@@ -24,7 +24,6 @@ from workbench.fmha.knobs import KNOBS, read_knobs
 from workbench.fmha.problem import Problem
 from workbench.fmha.result_line import describe
 from workbench.fmha.runs import Run, run
-from workbench.model.devices import CAVEATS
 from workbench.views.findings import by_source_lines
 
 TAKES_CK_FLAGS = True
@@ -79,8 +78,8 @@ def _explain(result: Run) -> None:
             findings, f"findings: {findings}"
         )
         _note(f"{launch.backend} ({launch.device}): ran {ran:,} of {groups:,} workgroups; {checks}")
-        if (time := result.timing) and time.origin == "modelled" and time.device in CAVEATS:
-            _note(CAVEATS[time.device])
+        if result.timing and result.timing.caveat:
+            _note(result.timing.caveat)
         if findings:
             _list_findings(by_source_lines(result.findings))
     _note(str(result.validation))

@@ -21,7 +21,7 @@ from workbench.fmha.reference import Rows, all_rows
 from workbench.fmha.result_line import describe
 from workbench.fmha.unified.variant import UnifiedVariant
 from workbench.fmha.validation import Validation, validate
-from workbench.model.devices import device_for
+from workbench.model.devices import CAVEATS, device_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +44,10 @@ class Timing(NamedTuple):
     gb_per_s: float
     origin: str  # "measured" or "modelled"
     device: str
+
+    @property
+    def caveat(self) -> str | None:
+        return CAVEATS.get(self.device) if self.origin == "modelled" else None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -178,7 +182,9 @@ class Run:
     def summary(self) -> pd.Series[Any]:
         import pandas as pd
 
-        return pd.Series(self.figures(), dtype=object, name=self.problem.to_flags(reporting=False))
+        caveat = self.timing and self.timing.caveat
+        figures = self.figures() | ({"caveat": caveat} if caveat else {})
+        return pd.Series(figures, dtype=object, name=self.problem.to_flags(reporting=False))
 
     def dump_lds(
         self, at: str, workgroup: int | Sequence[int] = 0, iteration: int = 0
@@ -197,7 +203,10 @@ class Run:
         )
 
     def __repr__(self) -> str:
-        return self.line if self.valid else f"{self.line}\n{self.validation}"
+        lines = [self.line] if self.valid else [self.line, str(self.validation)]
+        if self.timing and self.timing.caveat:
+            lines.append(f"caution: {self.timing.caveat}")
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         return str(import_module("workbench.views.display").run_html(self))

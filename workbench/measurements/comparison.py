@@ -66,6 +66,9 @@ def compare_measured(
     error = (table["ours"] / table["measured"] - 1).mask(table["ours"] == table["measured"], 0.0)
     table.insert(5, "error", error)
     table.insert(7, "device", gpu.name)
+    if gpu.caveat:
+        timed = table["origin"] == "modelled"
+        table.loc[timed, "note"] = (table.loc[timed, "note"] + f"; {gpu.caveat}").str.lstrip("; ")
     return table
 
 

@@ -36,7 +36,10 @@ def roofline(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     for size, (name, level) in zip((13, 9, 5), levels.iterrows(), strict=False):
         (roof,) = ax.loglog(span, np.minimum(peak, span * level["peak"]), label=str(name).upper())
         ax.plot(level["intensity"], share * peak, "o", ms=size, color=roof.get_color())
-    ax.set(xlabel="matrix FLOP for each byte from that level", ylabel="FLOP a cycle (modelled)")
+    across = style.with_caveat(
+        "matrix FLOP for each byte from that level", table.attrs.get("device")
+    )
+    ax.set(xlabel=across, ylabel="FLOP a cycle (modelled)")
     style.title(ax, f"Roofline: {share:.0%} of the matrix peak")
     style.legend(ax)
     return style.figure_of(ax)

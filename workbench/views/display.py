@@ -4,7 +4,6 @@ import pandas as pd
 
 from workbench.fmha.runs import Run
 from workbench.launch import Launch
-from workbench.model.devices import CAVEATS
 from workbench.store.columns import brief, caveats, tally
 from workbench.views import markup
 from workbench.views.findings import by_source_lines
@@ -18,8 +17,8 @@ def run_html(run: Run) -> str:
     hazards = {None: "Hazards were not checked.", 0: "No finding."}.get(findings, "")
     words = f"{str(run.validation)[0].upper()}{str(run.validation)[1:]}. {hazards}"
     parts = [markup.verdict(run.valid and not findings, lead, words), markup.code(run.line)]
-    if run.timing and run.timing.origin == "modelled" and run.timing.device in CAVEATS:
-        parts.append(markup.paragraph(f"{CAVEATS[run.timing.device]}.", "Caution:"))
+    if run.timing and run.timing.caveat:
+        parts.append(markup.paragraph(f"{run.timing.caveat}.", "Caution:"))
     parts.append(markup.table(_key_figures(run)))
     return "".join(parts) + (_findings_html(run.findings) if findings else "")
 

@@ -39,10 +39,13 @@ def source_lines(launch: "Launch") -> pd.DataFrame:
         None if pd.isna(line) else SourceLine(file, int(line))
         for file, line in zip(table["file"], table["line"], strict=True)
     ]
-    return table.assign(
+    table = table.assign(
         place=[f"{p.file.rpartition('/')[2]}:{p.line}" if p else "(no line)" for p in places],
         source=[(code.source_text(place) or "") if place else "" for place in places],
     )
+    if "stalls" in table:
+        table.attrs["device"] = launch.profile().device
+    return table
 
 
 def cost_chart(
@@ -65,7 +68,8 @@ def cost_chart(
     ax.bar_label(bars, shares, padding=3, fontsize=style.FONT_SIZE - 1)
     padded = [style.plain(label.ljust(width)) for label in labels]
     ax.set_yticks(range(len(chosen)), padded, family="monospace")
-    ax.set(xlabel=COSTS[by], ylim=(len(chosen) - 0.5, -0.5), xlim=(0, 1.12 * chosen[by].max()))
+    label = style.with_caveat(COSTS[by], table.attrs.get("device") if by == "stalls" else None)
+    ax.set(xlabel=label, ylim=(len(chosen) - 0.5, -0.5), xlim=(0, 1.12 * chosen[by].max()))
     ax.locator_params(axis="x", nbins=5)
     return style.figure_of(ax)
 

@@ -15,6 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap
 
+from workbench.model.devices import CAVEATS
+
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
 SKY, VERMILION, YELLOW = "#56b4e9", "#d55e00", "#f0e442"
@@ -79,6 +81,11 @@ def plain(label: object) -> str:
 
 def title(ax: Axes, text: str) -> None:
     ax.set_title(plain(text), loc="left", fontsize=FONT_SIZE + 1, color=INK)
+
+
+def with_caveat(label: str, device: str | None) -> str:
+    """The label of an axis in a figure of `device`'s modelled time."""
+    return f"{label}\n({CAVEATS[device]})" if device in CAVEATS else label
 
 
 def legend(ax: Axes, **options: Any) -> None:

@@ -9,7 +9,6 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from workbench.model.devices import CAVEATS
 from workbench.views import style
 
 # From the bottom of a strip to its top: work, then waiting.
@@ -84,8 +83,7 @@ def wave_timeline(
         extent=(start, end, waves - 0.5, -0.5),
     )
     origin = f"modelled for {device}" if device else "modelled"
-    caveat = f"; {CAVEATS[device]}" if device in CAVEATS else ""
-    ax.set(xlabel=f"time (cycles, {origin}{caveat})", ylabel="wave")
+    ax.set(xlabel=style.with_caveat(f"time (cycles, {origin})", device), ylabel="wave")
     ax.set_yticks(range(waves))
     heading = f"Cycles {start:,} to {end:,}"
     if race and (ends := race_ends(table, *race)):
