@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -45,9 +47,13 @@ def _by_region(table: pd.DataFrame) -> _Classes:
 
 def _by_coordinate(table: pd.DataFrame, axis: int, label: str) -> _Scale:
     codes, labels = pd.factorize(table["element"])
-    indices = (name.partition("[")[2].rstrip("]").split(",") for name in labels.tolist())
-    values = [int(index[axis]) if len(index) >= -axis and index[0] else np.nan for index in indices]
-    return _Scale(np.array([*values, np.nan])[codes], label)
+    # In Arrow, since there are tens of thousands of labels such as K[0,1,17,40].
+    found = pc.extract_regex(
+        pa.array(np.asarray(labels, object), pa.string()),
+        rf"(?P<index>\d+)(?:,\d+){{{-1 - axis}}}\]$",
+    )
+    values = pc.struct_field(found, "index").cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return _Scale(np.append(values, np.nan)[codes], label)
 
 
 def _by_writer(table: pd.DataFrame, column: str, word: str) -> _Classes:

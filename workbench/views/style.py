@@ -109,5 +109,6 @@ def nothing_to_draw(ax: Axes, reason: str) -> matplotlib.figure.Figure:
 
 def png(figure: matplotlib.figure.Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
+    # savefig would draw it twice.
+    FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()

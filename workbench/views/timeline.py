@@ -110,10 +110,11 @@ def _strip(wave: pd.DataFrame, start: int, end: int) -> np.ndarray:
     shares = np.zeros((len(ACTIVITIES), _COLUMNS))
     if not wave.empty:
         activity = wave["cause"].map(_ACTIVITY_OF).astype(float).fillna(len(ACTIVITIES) - 1)
+        starts, cycles = wave["start"].to_numpy(), wave["cycles"].to_numpy()
         edges = np.linspace(start, end, _COLUMNS + 1)
-        times = np.stack([wave["start"], wave["start"] + wave["cycles"]], axis=1).ravel()
+        times = np.stack([starts, starts + cycles], axis=1).ravel()
         for index in range(len(ACTIVITIES)):
-            own = np.where(activity == index, wave["cycles"], 0)
+            own = np.where(activity.to_numpy() == index, cycles, 0)
             spent = np.stack([own.cumsum() - own, own.cumsum()], axis=1).ravel()
             shares[index] = np.diff(np.interp(edges, times, spent)) / np.diff(edges)
     heights = 1 - (np.arange(_ROWS) + 0.5) / _ROWS

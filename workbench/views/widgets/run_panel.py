@@ -35,7 +35,7 @@ class RunPanel(Panel):
         }
         self.flags = entry("More flags", flags, "30em")
         self.knobs = entry("Knobs", "", "30em")
-        self.knobs.placeholder = "such as n0=32 swizzle=none"
+        self.knobs.placeholder = "such as n0=32 buffers=1"
         self.summary, self.picture = ipywidgets.HTML(), Picture()
         self.isa = ipywidgets.HTML(layout=PANE | {"height": "16em"}).add_class("wb-isa")
         controls = [self.target, self.pipeline, *self.shape.values()]
