@@ -90,3 +90,25 @@ def evaluate(body, inputs=(), outputs=1, target="gfx950", **options):
     lines += [f"global_store_{width} v90, v{40 + n}, s[0:1]; {step}" for n in range(outputs)]
     launch("\n".join(lines), target, data=data, **{"check": False} | options)
     return data[len(rows) * lanes :].reshape(outputs, lanes)
+
+
+LANES, UNTOUCHED = 1024, 0xDEADBEEF
+
+
+def evaluate_each(snippets, inputs, target="gfx950"):
+    """Runs each snippet on 1024 lanes, and returns v40 and v41 as [snippet, register, lane].
+
+    The rows of `inputs` are in v2 onwards. Both results start as UNTOUCHED.
+    """
+    inputs = np.asarray(inputs, np.uint32)
+    data = np.concatenate([inputs.ravel(), np.zeros(2 * len(snippets) * LANES, np.uint32)])
+    width, wait = "b32" if target == "gfx1250" else "dword", WAIT[target]
+    step = f"v_add{'_nc' if target == 'gfx1250' else ''}_u32 v90, {4 * LANES}, v90"
+    all_lanes = "s_mov_b32 exec_lo, -1" if target == "gfx1250" else "s_mov_b64 exec, -1"
+    lines = ["v_lshlrev_b32 v90, 2, v0"]
+    lines += [f"global_load_{width} v{2 + n}, v90, s[0:1]; {step}" for n in range(len(inputs))]
+    for snippet in snippets:
+        lines += [f"v_mov_b32 v40, {UNTOUCHED}; v_mov_b32 v41, {UNTOUCHED}", wait, snippet, wait]
+        lines += [all_lanes, *(f"global_store_{width} v90, v{n}, s[0:1]; {step}" for n in (40, 41))]
+    launch("\n".join(lines), target, LANES // WAVE[target], data=data, check=False, timing=False)
+    return data[inputs.size :].reshape(len(snippets), 2, LANES)
