@@ -21,7 +21,7 @@ PYTEST := $(BIN)/pytest --nbval --numprocesses auto --maxprocesses 8 --dist load
 NATIVE_SOURCES := $(shell find workbench/*/core -type f)
 CXX_SOURCES = $(shell find kernels notebooks tests workbench -regex '.*\.\(c\|cpp\|h\|hpp\|hip\)')
 
-.PHONY: run test test-full lab lint format doctor install clean
+.PHONY: run test test-full sanitize lab lint format doctor install clean
 
 run: $(INSTALLED)
 	$(BIN)/workbench run $(FLAGS)
@@ -31,6 +31,9 @@ test: $(TOOLS)
 
 test-full: $(TOOLS)
 	$(PYTEST) --full $(ARGS)
+
+sanitize: $(TOOLS)
+	$(BIN)/python scripts/sanitize.py $(ARGS)
 
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks $(ARGS)
