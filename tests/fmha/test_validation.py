@@ -113,6 +113,12 @@ def test_faults_fail(case, fault):
     assert "outputs wrong" in str(verdict)
 
 
+def test_no_tolerance_is_wide_enough_for_nan():
+    p = Problem.from_flags("-prec=bf16 -b=1 -h=1 -s=32 -init=3")
+    verdict = validate(p, make_tensors(p))
+    assert verdict.wrong == verdict.checked
+
+
 def test_inputs_that_cannot_tell_are_called_out():
     p = Problem.from_flags("-prec=fp16 -b=1 -h=1 -s=32 -init=uf -init_sink=1")
     t = make_tensors(p)

@@ -143,7 +143,7 @@ def _weight_errors(
 
 def _rounding_bound(
     errors: NDArray[np.float32], v_squared: NDArray[np.float32], dtype: np.dtype[Any]
-) -> NDArray[np.float32]:
+) -> Floats:
     """Rounding errors of the weights are independent, so they add in quadrature (the noise).
 
     A fixed absolute tolerance would pass anything on long rows or under a heavy sink, where the
@@ -153,7 +153,7 @@ def _rounding_bound(
     """
     noise = np.sqrt(np.square(errors) @ v_squared)
     bound = 6 * noise if dtype.itemsize > 1 else np.minimum(3 * noise, errors @ np.sqrt(v_squared))
-    return np.asarray(bound, np.float32)
+    return np.asarray(bound, np.float64)  # Times V's largest, a float32 could become infinite.
 
 
 def _output_error(o: Floats, p_type: np.dtype[Any], o_type: np.dtype[Any]) -> Floats:
