@@ -1,4 +1,4 @@
-"""qr with 8-bit inputs, on every AMD targets."""
+"""qr and qr_async with 8-bit inputs, on every AMD targets."""
 
 import random
 from dataclasses import replace
@@ -26,13 +26,14 @@ each_target = pytest.mark.parametrize("target", MATRIX_OPS)
 
 @each_target
 @pytest.mark.parametrize("prec", ["fp8", pytest.param("fp8bf16", marks=pytest.mark.wide)])
-def test_fp8_goes_to_qr_and_its_own_matrix_op(target, prec):
+def test_fp8_has_its_own_matrix_op(target, prec):
     fp8 = ml_dtypes.float8_e4m3fnuz if target == "gfx942" else ml_dtypes.float8_e4m3fn
     output = fp8 if prec == "fp8" else ml_dtypes.bfloat16
     run = wb.run(BASE + f"-prec={prec} -d=128 -mask=b", target, timing=False)
     assert_clean(run)
     assert_lean(run.variant)
-    assert (run.variant.pipeline, run.output.dtype) == ("qr", output)
+    assert run.variant.pipeline == ("qr" if target == "gfx1250" else "qr_async")
+    assert run.output.dtype == output
     assert "_pertensor_" in run.variant.name
     mnemonics = {text.split()[0] for text in run.kernel.isa["text"]}
     assert {name for name in mnemonics if "mma" in name or "mfma" in name} == {MATRIX_OPS[target]}
@@ -66,8 +67,8 @@ def test_random_problem(target, seed):
     generator = random.Random(f"fp8 {target} {seed}")
     prec = generator.choice(["fp8", "fp8bf16"])
     problem = random_problem(generator, dropout=True).replace(prec=prec, qscale="pt")
-    knobs = {"m0": generator.choice([None, 64])}
-    assert_clean(wb.run(problem, target, schedule=seed, timing=False, **knobs))
+    pipeline, knobs = generator.choice([None, "qr"]), {"m0": generator.choice([None, 64])}
+    assert_clean(wb.run(problem, target, pipeline, schedule=seed, timing=False, **knobs))
 
 
 @each_target

@@ -29,7 +29,6 @@ _MATRIX_OPS = {
     "sm_90": ((16, 16, 16),),
 }
 _SLICE = 32  # Depth of the slices of K and V in qr and qr_async.
-_COPY_BYTES = 16  # That one lane copies into LDS with one instruction.
 _NVIDIA_BANK_ROW_BYTES = 128
 
 
@@ -89,24 +88,31 @@ class Qr(Pipeline):
     features = _FEATURES | {"dropout", "descale"}
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
-        if problem.fp8:
-            depth = 2 * _SLICE  # As many bytes a slice, and what gfx1250's fp8 matrix op takes.
-            if target.vendor != "amd":
-                raise Unsupported(f"does not take prec={problem.prec} on {target.name}")
-            if tile.n0 < depth:
-                raise Unsupported(f"prec={problem.prec} needs n0 of at least {depth}")
-            mma = (*tile.mma[:2], 2 * tile.mma[2])
-            tile = replace(tile, k0=depth, k1=depth, d=max(tile.d, depth), mma=mma)
-        return super().variant(problem, target, tile, knobs)
+        return super().variant(problem, target, _sliced_for(problem, target, tile), knobs)
 
 
 class QrAsync(Pipeline):
     name = "qr_async"
     targets = ("gfx942", "gfx950", "sm_90")
+    precisions = Qr.precisions
+    features = _FEATURES | {"descale"}
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         check_equal_shares(target, tile, "a slice of K", tile.n0 * tile.k0 * ELEMENT_BYTES)
-        return super().variant(problem, target, tile, knobs)
+        return super().variant(problem, target, _sliced_for(problem, target, tile), knobs)
+
+
+def _sliced_for(problem: Problem, target: Target, tile: Tile) -> Tile:
+    """Slices of fp8 are twice as deep: as many bytes, and what gfx1250's fp8 matrix op takes."""
+    if not problem.fp8:
+        return tile
+    depth = 2 * _SLICE
+    if target.vendor != "amd":
+        raise Unsupported(f"does not take prec={problem.prec} on {target.name}")
+    if tile.n0 < depth:
+        raise Unsupported(f"prec={problem.prec} needs n0 of at least {depth}")
+    mma = (*tile.mma[:2], 2 * tile.mma[2])
+    return replace(tile, k0=depth, k1=depth, d=max(tile.d, depth), mma=mma)
 
 
 class QrAsyncTrload(Pipeline):
@@ -176,5 +182,6 @@ def _fits_twice(target: Target, tile: Tile) -> bool:
 
 
 def check_equal_shares(target: Target, tile: Tile, what: str, size: int) -> None:
-    if size % (tile.waves * target.wave_size * _COPY_BYTES):
+    lane_bytes = 4 if target.name == "gfx942" else 16  # That one instruction copies into LDS.
+    if size % (tile.waves * target.wave_size * lane_bytes):
         raise Unsupported(f"{tile.waves} waves cannot copy equal shares of {what} ({size} bytes)")
