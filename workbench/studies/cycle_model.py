@@ -86,13 +86,14 @@ def attention() -> Outcome:
 
 @STUDY.step(
     "Our kernel beside Triton's and AMD's",
-    claim=f"{PIPELINE} takes no more cycles than the best Triton configuration, and at most "
-    f"{GAP_TO_AMD} times those of AMD's kernel.",
+    claim=f"{PIPELINE} has no bank conflict, takes no more cycles than the best Triton "
+    f"configuration, and at most {GAP_TO_AMD} times those of AMD's kernel.",
 )
 def baselines() -> Outcome:
     """All three run bf16 attention with d=128 and 4096 keys, on the same model of an MI355X."""
     table = compare_kernels(PROBLEM, pipelines=[PIPELINE]).query("kernel != 'AMD assembly'")
-    profile = table.attrs["launches"][PIPELINE].profile()
+    launch = table.attrs["launches"][PIPELINE]
+    profile, conflicts = launch.profile(), launch.counters["SQ_LDS_BANK_CONFLICT"]
     valid = table[table["status"] == "valid"]
     triton = valid.loc[valid["kernel"] == "Triton", "cycles"].astype(float).min()
     amd = int(_attention_errors().query(AMD_ROW)["cycles"].item())
@@ -107,8 +108,11 @@ def baselines() -> Outcome:
             Exhibit(f"{PIPELINE} under its roofs", profile.roofline(), "accuracy.roofline"),
         ],
         conclusion=f"{PIPELINE} takes {profile.cycles / triton:.2f} times the cycles of the best "
-        f"Triton configuration and {profile.cycles / amd:.2f} times AMD's.",
+        f"Triton configuration and {profile.cycles / amd:.2f} times AMD's. "
+        f"It loses {conflicts} cycles to bank conflicts.",
         holds=bool(
-            PIPELINE in set(valid["kernel"]) and profile.cycles <= min(triton, GAP_TO_AMD * amd)
+            PIPELINE in set(valid["kernel"])
+            and not conflicts
+            and profile.cycles <= min(triton, GAP_TO_AMD * amd)
         ),
     )
