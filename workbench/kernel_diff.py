@@ -9,6 +9,7 @@ from workbench.errors import NotCollected, WorkbenchError
 from workbench.fmha.runs import Run
 from workbench.kernel import Kernel, load
 from workbench.launch import Launch
+from workbench.model.devices import device_for
 from workbench.static.difference import Difference, Side
 from workbench.static.report import Report
 
@@ -31,7 +32,10 @@ def _side(build: Build) -> Side:
         raise WorkbenchError(f"diff takes kernels, launches, runs or files, not {build!r:.60}")
     request = build.request
     report = Report(request.code, request.kernel, math.prod(request.block), request.lds)
-    return Side(report, _results(build))
+    results = _results(build)
+    return Side(
+        report, results, device_for(request.code.target).caveat if "cycles" in results else None
+    )
 
 
 def _results(launch: Launch) -> dict[str, tuple[Any, str]]:

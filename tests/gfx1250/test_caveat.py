@@ -42,6 +42,7 @@ SHOWN = {
     "timeline": lambda run, _: axis_label(timeline.wave_timeline(run.launch.profile().timeline())),
     "roofline": lambda run, _: axis_label(accuracy.roofline(run.launch.profile().roofline())),
     "stalls": lambda run, _: axis_label(listing.cost_chart(listing.source_lines(run.launch))),
+    "diff": lambda run, _: wb.diff(run, run).to_markdown(),
     "perfetto": perfetto,
     "measured": measured,
     "sweep": swept,

@@ -23,6 +23,7 @@ class Side(NamedTuple):
 
     report: Report
     launched: Mapping[str, tuple[Any, str]]
+    caveat: str | None = None  # About its modelled cycles.
 
 
 class Difference:
@@ -31,6 +32,7 @@ class Difference:
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old.report, new.report
         self._launched = old.launched, new.launched
+        self._cautions = [f"Caution: {side.caveat}." for side in (old, new) if side.caveat]
 
     @property
     def identical(self) -> bool:
@@ -103,7 +105,7 @@ class Difference:
             "The instructions are the same, register numbers aside."
             if self.identical
             else f"Instructions, register numbers aside: {verdict}.",
-            *dict.fromkeys([*self.old.notes, *self.new.notes]),
+            *dict.fromkeys([*self.old.notes, *self.new.notes, *self._cautions]),
             markdown.table(self.summary.reset_index()),
         ]
         lacking = pd.concat([self.old.unsupported, self.new.unsupported]).drop_duplicates("text")
