@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # One workgroup is run and validated. The model traces whichever others it needs.
 _OPTIONS: dict[str, Any] = {"backend": "emulator", "check": False, "sample": 1}
 RESOLUTION = 0.02  # Smaller differences in modelled cycles come and go with the waves' phases.
-NO_TRITON = "Triton is not installed, so its figures are missing."
+NO_TRITON = "Triton's figures are missing: pip install 'fmha-workbench[triton]'."
 
 
 class Cost(NamedTuple):

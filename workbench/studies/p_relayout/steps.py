@@ -158,7 +158,7 @@ def _agreement_rows(tier: str) -> list[dict[str, object]]:
 def _timed_problem(tier: str, b: int = 32) -> Problem:
     """With b=32, one full workgroup for each compute unit, so that little hides the relayout."""
     d, m0 = TIER_SIZES[tier]
-    return paged_problem(PRECISION, b=b, h=64, h_k=8, s=m0 // 8, s_k=768, d=d)
+    return paged_problem(PRECISION, b=b, h=64, h_k=8, s=m0 // 8, s_k=512, d=d)
 
 
 @cache
@@ -184,7 +184,7 @@ def _by_tier(column: str) -> pd.DataFrame:
     "the most stalls where a workgroup has the most waves.",
 )
 def cycles() -> Outcome:
-    """Each tier runs 256 full workgroups on 768 keys, on the model of an MI355X. `lds_wave` is the
+    """Each tier runs 256 full workgroups on 512 keys, on the model of an MI355X. `lds_wave` is the
     same round trip without its two barriers. In the m16 tiers, bpermute stands for bpermute2."""
     spent, stalled = _by_tier("cycles"), 100 * _by_tier("barrier_share")
     extra = 100 * (spent.div(spent["permlane"], axis=0) - 1).drop(columns="permlane")

@@ -39,11 +39,11 @@ TIER = "prefill_d128"
 RELAYOUTS = {"bf16": "none", "fp8bf16": "bpermute"}
 # Sequences, queries and keys. Upstream does not list its 12 shapes.
 SHAPES = (
-    *((16, 64, 512), (8, 128, 128), (8, 128, 1024), (16, 256, 256), (4, 256, 2048)),
-    *((8, 512, 512), (1, 512, 4096), (4, 1024, 1024), (2, 2048, 2048), (1, 3000, 3000)),
-    *((1, 5000, 5000), (1, 6144, 6144)),
+    *((4, 64, 512), (1, 64, 2048), (1, 128, 128), (8, 128, 128), (2, 128, 1024), (1, 256, 256)),
+    *((1, 256, 1024), (1, 512, 512), (1, 1024, 1024), (1, 2048, 2048)),
+    *((1, 5000, 5000), (1, 8192, 8192)),
 )
-TYPICAL_SHAPE, LONG_QUERY = (4, 1024, 1024), 5000
+TYPICAL_SHAPE, LONG_QUERY = (1, 1024, 1024), 5000
 TRITON_PREFILL_TILING = (128, 64, 4, 2, 2)
 # From the message of Composable Kernel's commit 87658a9518.
 UPSTREAM_SITES = {"recomputed": 36, "cached": 11}
@@ -55,7 +55,7 @@ _INSIDE = "v_readfirstlane in loop"
 
 def prefill_problem(prec: str, shape: tuple[int, int, int] = TYPICAL_SHAPE) -> Problem:
     b, s, s_k = shape
-    return paged_problem(prec, b=b, s=s, s_k=s_k, h=12, h_k=2, d=128)
+    return paged_problem(prec, b=b, s=s, s_k=s_k, h=48, h_k=8, d=128)
 
 
 @STUDY.step(
@@ -143,13 +143,13 @@ def _gain(cycles: pd.DataFrame) -> "pd.Series[float]":
 
 
 def _effect(gain: float) -> str:
-    return f"saves {gain:.2%}" if gain >= 0 else f"adds {-gain:.2%}"
+    return f"saves {gain:.2%}" if gain >= 0 else f"loses {-gain:.2%}"
 
 
 def _sweep(prec: str) -> pd.DataFrame:
     table = pd.DataFrame([_pair(prec, RELAYOUTS[prec], shape) for shape in SHAPES])
     table.insert(0, "shape", ["b={} s={} s_k={}".format(*shape) for shape in SHAPES])
-    return table.assign(**{"gain %": (100 * _gain(table)).round(2)})
+    return table.assign(**{"gain %": (100 * _gain(table)).round(2) + 0})  # + 0: no -0.
 
 
 def _sweep_outcome(prec: str, published: float, upstream: str) -> Outcome:
@@ -166,7 +166,7 @@ def _sweep_outcome(prec: str, published: float, upstream: str) -> Outcome:
         evidence=[
             Exhibit(f"Caching in {prec}", table.drop(columns="valid"), "charts.bars", options)
         ],
-        conclusion=f"Over the {len(table)} shapes, caching {_effect(total)} in cycles. The "
+        conclusion=f"Over the {len(table)} shapes, caching {_effect(total)} of the cycles. The "
         f"gain lies between {gains.min():.2f}% and {gains.max():.2f}%, and {(gains > 0).sum()} "
         f"shapes improve. Upstream measured {upstream}.",
         holds=bool(table["valid"].all() and abs(total) < RESOLUTION),
@@ -178,8 +178,8 @@ _NO_GAIN = f"caching changes the total by under {RESOLUTION:.0%}, which the mode
 
 @STUDY.step("Twelve shapes in bf16", claim=f"Upstream's gain does not appear: {_NO_GAIN}")
 def bf16() -> Outcome:
-    """Causal prefill with 6 query heads to a KV head, d=128 and pages of 64 tokens, on the model of
-    an MI355X. Both builds get the same inputs."""
+    """Causal prefill with 48 query heads on 8 KV heads, d=128 and pages of 64 tokens, on the
+    model of an MI355X. Both builds get the same inputs."""
     upstream = f"{UPSTREAM_BF16_GAIN:.2%}, with all 12 of its shapes improved"
     return _sweep_outcome("bf16", UPSTREAM_BF16_GAIN, upstream)
 
