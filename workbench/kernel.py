@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from workbench.static.report import Report
 
 HIP_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
-GFX1250_DIRECTIVE = "amdgcn-amd-amdhsa--gfx1250"
+# In the assembly of every build that may lack padding; see padding.py.
+PADDING_SIGNS = ("amdgcn-amd-amdhsa--gfx1250", "\tv_mfma_")
 FILE_NAME = re.compile(r"[^\n;{}#]+\.(hip|cu|cpp|cc|cxx|s|asm|amdgcn)", re.IGNORECASE)
 
 
@@ -192,7 +193,7 @@ def only_kernel(kernels: list[Kernel], name: str | None = None) -> Kernel:
 def build_source(source: Source, *options: Any, **named: Any) -> Build:
     """Takes the arguments of the toolchain's `build`."""
     built = build(source, *options, **named)
-    if source.is_assembly or GFX1250_DIRECTIVE not in built.assembly:
+    if source.is_assembly or not any(sign in built.assembly for sign in PADDING_SIGNS):
         return built
     from workbench.padding import padded
 

@@ -1,10 +1,12 @@
-"""Adds the `v_nop`s that a compiler has left out of its own gfx1250 code.
+"""Adds the no-ops that a compiler has left out of its own code.
 
-LLVM 22 overlooks dual-issue and transcendental instructions when it pads hazards
-(llvm/llvm-project pull requests 183573 and 186269). Inline assembly stays as its author wrote it.
+On gfx1250, LLVM 22 overlooks dual-issue and transcendental instructions when it pads hazards
+(llvm/llvm-project pull requests 183573 and 186269). After an MFMA, it can pad the longer of two
+paths that join and miss the shorter. Inline assembly stays as its author wrote it.
 """
 
 from collections import defaultdict
+from functools import lru_cache
 
 from workbench.emulator.program import Program, program_of
 from workbench.emulator.syntax import mnemonic_of
@@ -15,6 +17,7 @@ from workbench.toolchain.compiler import build
 from workbench.toolchain.stages import Build, Source
 
 
+@lru_cache(maxsize=64)
 def padded(built: Build) -> Build:
     code = CodeObject(built.code)
     try:
@@ -26,10 +29,9 @@ def padded(built: Build) -> Build:
     nops = {line: count for one in programs for line, count in _nops(one, line_of).items()}
     if not nops:
         return built
-    assembly = "\n".join(
-        "\tv_nop\n" * nops.get(number, 0) + text for number, text in enumerate(lines)
-    )
-    note = f"note: {sum(nops.values())} v_nop added for hazards that this compiler left unpadded\n"
+    nop = "v_nop" if code.target.name == "gfx1250" else "s_nop 0"
+    assembly = "\n".join(f"\t{nop}\n" * nops.get(n, 0) + text for n, text in enumerate(lines))
+    note = f"note: {sum(nops.values())} {nop} added for hazards that this compiler left unpadded\n"
     return Build(build(Source(assembly)).code, assembly, built.log + note)
 
 

@@ -8,7 +8,10 @@ import pytest
 from pipeline_cases import FEATURES, assert_clean, assert_lean, random_problem
 
 import workbench as wb
+from workbench.emulator.program import program_of
+from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.unified.pipeline import TIER_SIZES
+from workbench.probes.wait_states import hazards_in
 from workbench.studies.p_relayout.variants import right_relayouts_of
 
 
@@ -118,6 +121,14 @@ def test_all_right_relayouts_and_warp_ids_give_the_same_bits(tier, index):
     assert all(run.valid and run.findings.empty for run in runs)
     assert len({run.variant.source for run in runs}) == len(runs)
     assert len({run.output.tobytes() for run in runs}) == 1
+
+
+def test_no_path_is_short_of_wait_states():
+    """Clang 22 pads only one of the two paths after this kernel's first QK."""
+    problem = wb.Problem(prec="fp8bf16", d=64, s=1, logits_soft_cap=2, page_block_size=16)
+    kernel = dispatch(problem).compile()
+    program = program_of(kernel.code, kernel.info)
+    assert hazards_in(program, [True] * len(program.instructions)) == []
 
 
 NOT_SERVED = ("-bias=e", "-d=37", "-vlayout=c")
