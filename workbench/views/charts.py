@@ -41,7 +41,7 @@ def bars(
         if stacked:
             left = left + np.nan_to_num(widths)
         if not stacked or index == len(columns) - 1:
-            texts = [number_text(end) for end in (left if stacked else widths)]
+            texts = _bar_labels(left if stacked else widths)
             ax.bar_label(drawn, texts, padding=3, fontsize=style.FONT_SIZE - 1)
     if reference is not None:
         ax.axvline(reference, color=style.INK, linewidth=0.8, linestyle="--")
@@ -137,6 +137,14 @@ def error_map(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         style.title(ax, f"Errors in {where}: {(ratios > 1).mean():.2%} wrong")
     style.colour_bar(ax, image, "error / tolerance (above 1 is wrong)", format="%g")
     return style.figure_of(ax)
+
+
+def _bar_labels(values: np.ndarray) -> list[str]:
+    """Whole numbers in full; others to the decimal place that gives the largest three digits."""
+    finite = values[np.isfinite(values)]
+    is_whole = (finite % 1 == 0).all()
+    places = 0 if is_whole else max(0, 2 - int(np.floor(np.log10(np.abs(finite).max()))))
+    return ["" if np.isnan(value) else f"{value:,.{places}f}" for value in values]
 
 
 def _series_name(column: str, value: object) -> str:

@@ -32,7 +32,7 @@ _ACTIVITY_OF = {
     **dict.fromkeys(("async copy wait", "tensor wait"), 5),
     "barrier": 6,
 }
-_COLUMNS, _ROWS = 360, 24
+_COLUMNS, _ROWS = 720, 24
 
 
 class Access(NamedTuple):
@@ -87,7 +87,8 @@ def wave_timeline(
     ax.set_yticks(range(waves))
     heading = f"Cycles {start:,} to {end:,}"
     if race and (ends := race_ends(table, *race)):
-        _draw_race(ax, ends)
+        texts = (table.loc[table["pc"] == access.pc, "text"].iloc[0] for access in race)
+        _draw_race(ax, ends, [text.split()[0] for text in texts])
         heading += "; the arrow joins the two accesses of the finding"
     style.title(ax, heading)
     ax.set_xlim(start, end)
@@ -121,8 +122,17 @@ def _strip(wave: pd.DataFrame, start: int, end: int) -> np.ndarray:
     return np.asarray(colours[(shares.cumsum(axis=0)[:, None] < heights[:, None]).sum(axis=0)])
 
 
-def _draw_race(ax: Axes, ends: list[tuple[int, int]]) -> None:
+def _draw_race(ax: Axes, ends: list[tuple[int, int]], names: list[str]) -> None:
     look = {"arrowstyle": "-|>", "color": style.INK, "linewidth": 2, "mutation_scale": 16}
     bend = {"connectionstyle": "arc3,rad=-0.15", "shrinkA": 4, "shrinkB": 4}
     ax.annotate("", ends[1], ends[0], arrowprops=look | bend, annotation_clip=True)
     ax.plot(*zip(*ends, strict=True), "o", color=style.WRONG, markeredgecolor="white", markersize=8)
+    box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": style.WRONG}
+    # Each label lies on the side that the arrow leaves free.
+    for (end, name), side in zip(sorted(zip(ends, names, strict=True)), (-1, 1), strict=True):
+        place: dict[str, Any] = {
+            "textcoords": "offset points",
+            "ha": "left" if side > 0 else "right",
+        }
+        label = ax.annotate(name, end, (10 * side, 0), va="center", size=8, bbox=box, **place)
+        label.set_in_layout(False)
