@@ -57,14 +57,14 @@ install: $(TOOLS)
 clean:
 	rm -rf .conda .venv build dist
 
-# Creating the conda environment also installs the package, through the file's pip section. No build
-# is isolated (which pip spells "0"), so paths stay the same and only what changed is compiled again.
+# No build is isolated (which pip spells "0"), not even that of the file's pip section. So paths stay
+# the same, and only what changed is compiled again.
 .conda/.created: environment.yml
 	@echo 'Creating the environment and building the emulator; this takes a few minutes.'
 	rm -rf .conda
 	PIP_NO_BUILD_ISOLATION=0 "$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.conda" \
 		--file environment.yml
-	touch $@ .conda/.installed
+	touch $@
 
 .venv/.created:
 	@$(PYTHON) -c '$(NEW_ENOUGH)' || \

@@ -77,12 +77,13 @@ def test_result_lines_run_their_own_problems():
     log = f"""{start}, {run.variant.name}, {rates}, valid:y
     {start}, fmha_fwd_d64_theirs_qr_vr, {rates}
     {start.replace("d:64/64", "d:512/512")}, {rates}
-    {start}, {rates} (modelled for MI355X)"""
+    {start}, {rates} (modelled for MI355X)
+    {start}, {rates}, valid:n"""
     table = wb.compare_measured(log, device="MI355X")
     assert table.ours[:2].tolist() == [run.launch.modelled_seconds("MI355X")] * 2
     assert table.measured[:3].tolist() == [0.0005] * 3
     assert table.note[0] == "" and "different kernel" in table.note[1] and "512" in table.note[2]
-    assert table.error[2:].isna().all()
+    assert table.error[2:].isna().all() and "failed its own check" in table.note[4]
     with pytest.raises(wb.WorkbenchError, match="do not name their GPU"):
         wb.compare_measured(log)
 

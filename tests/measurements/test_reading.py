@@ -48,8 +48,9 @@ def read(tmp_path):
         (COUNTERS.replace("7654321", '"7,654,321"'), "utf-8"),
         (f"Profil d'été,,\n\n{COUNTERS},,,\nexported on Monday\n", "cp1252"),
         (COUNTERS.replace("Counter_Name", " counter name").replace("_Size", "_SIZE"), "utf-8"),
+        (COUNTERS.replace(" ", "\xa0"), "utf-8"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_profile_however_it_was_saved(read, text, encoding):
     assert read(text, encoding) == EXPECTED
@@ -69,12 +70,13 @@ def test_a_kernel_trace(read):
     [
         ("a,b\n1,2", "no row names Kernel_Name"),
         (COUNTERS.splitlines()[0], "holds no dispatch"),
-        (COUNTERS.replace("7654321", "n/a"), "line 4: .*'n/a' is not a number"),
+        (COUNTERS.replace("7654321", "n/a"), "line 4: Counter_Value 'n/a' is not a number"),
+        (COUNTERS + "Total,1088,,192,,7655555.5,1,2", "line 5: Kernel_Name '' is empty"),
         (SEMICOLONS.replace("7654321", "7.654"), "thousands or a fraction"),
         (COUNTERS[:-20], "line 4 has 7 fields, not 8"),
         (COUNTERS[:-3], "before the start"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_profile_that_cannot_be_trusted(read, text, cause):
     with pytest.raises(wb.WorkbenchError, match=cause):
@@ -84,6 +86,11 @@ def test_a_profile_that_cannot_be_trusted(read, text, cause):
 def test_rounded_timestamps_give_no_time(read):
     with pytest.warns(UserWarning, match="rounded the timestamps"):
         assert read(COUNTERS.replace("9331386055640000", "9.33139E+15")) == EXPECTED[:2]
+
+
+def test_rounded_counters_are_pointed_out(read):
+    with pytest.warns(UserWarning, match="rounded some counters"):
+        assert read(COUNTERS.replace("7654321", "7.65E+06"))[1][-1] == 7_650_000
 
 
 def test_a_result_line_with_the_digits_that_its_rate_gives():
@@ -134,8 +141,9 @@ def test_lengths_in_group_mode():
         (LINE[:40], "line 1: the result lacks"),
         (LINE.replace("0.058", "0,058"), "cannot read its time"),
         (LINE.replace("32/2", "32/5"), "must divide"),
+        (LINE.replace("lse:0", "dbias:0"), "backward pass"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_result_line_that_cannot_be_trusted(text, cause):
     with pytest.raises(wb.WorkbenchError, match=cause):

@@ -105,3 +105,13 @@ except wb.WorkbenchError as error: print(error)"""
         text=True,
     )
     assert "File too large" in done.stdout or "File size limit" in done.stdout, done
+
+
+@pytest.mark.parametrize("place", ["builds", "builds/*"])
+def test_something_else_in_the_caches_place_costs_only_a_warning(empty_cache, place):
+    good = wb.compile(STORE).code.data
+    (path,) = empty_cache.glob(place)
+    path.rename(empty_cache / "moved")
+    path.symlink_to(path) if place == "builds" else path.mkdir()
+    with pytest.warns(UserWarning, match="set WORKBENCH_CACHE"):
+        assert wb.compile(STORE).code.data == good

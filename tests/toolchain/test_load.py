@@ -1,6 +1,7 @@
 """Every container that holds a kernel, whole, cut and corrupt."""
 
 import contextlib
+import io
 import random
 import struct
 import subprocess
@@ -9,6 +10,7 @@ from hashlib import md5
 
 import pyarrow
 import pytest
+from elftools.elf.elffile import ELFFile
 
 import workbench as wb
 from workbench.kernel import load_all
@@ -91,6 +93,7 @@ def test_the_image_is_relocated():
     [
         (b"", "empty"),
         (b"a pointer left by Git LFS", "not a code object"),
+        (b"!<arch>\n", "ar x"),
         ("/bin/sh", "holds no AMD GPU code"),
         ("no such file.co", "No such file"),
         (".", "Is a directory"),
@@ -116,22 +119,37 @@ def test_every_cut_is_noticed():
                 wb.load(data[:size])
 
 
+def test_a_compressed_bundle_notices_any_change():
+    plain = bundle({"gfx950": code()})
+    data = compressed(plain, 3, "zstd")
+    changed = compressed(plain[:-1] + b"?", 3, "zstd")
+    with pytest.raises(wb.WorkbenchError, match="checksum"):
+        wb.load(changed[:24] + data[24:32] + changed[32:])
+
+
+def parts_of(data):
+    """The spans that are parsed: most of a file is padding and embedded source."""
+    start = data.index(b"\x7fELF")
+    elf = ELFFile(io.BytesIO(data[start:]))
+    spans = [(0, 64 + 56 * elf["e_phnum"]), (elf["e_shoff"], 64 * elf["e_shnum"])]
+    spans += [(one["sh_offset"], min(one["sh_size"], 600)) for one in elf.iter_sections()]
+    return [range(200)] + [range(start + at, start + at + size) for at, size in spans if size]
+
+
 @pytest.mark.wide(share=0.05)
 @pytest.mark.parametrize("seed", range(40))
 def test_corrupt_bytes_load_or_give_a_workbench_error(seed):
-    generator = random.Random(seed)
-    original = bundle({"gfx950": code()}) if seed % 2 else code()
-    loaded = 0
-    for _ in range(100):
-        data = bytearray(original)
-        for _ in range(generator.choice([1, 4, 16])):
-            data[generator.randrange(len(data))] = generator.choice(
-                [0, 255, generator.randrange(256)]
-            )
+    generator, target = random.Random(seed), ("gfx950", "gfx1250")[seed // 2 % 2]
+    original = bundle({target: code(target)}) if seed % 2 else code(target)
+    parts, whole, loaded = parts_of(original), wb.load(original), 0
+    for _ in range(50):
+        data, part = bytearray(original), generator.choice(parts)
+        for place in generator.choices(part, k=generator.choice([1, 2, 8])):
+            data[place] = generator.choice([0, 255, generator.randrange(256)])
         with contextlib.suppress(wb.WorkbenchError):
             kernel = wb.load(data)
             kernel.code.image(1 << 40)
-            for instruction in kernel.code.instructions(kernel.info):
-                kernel.code.source_line(instruction.pc)
+            if not kernel.isa.equals(whole.isa) or kernel.info != whole.info:
+                assert kernel.report().to_markdown() and wb.diff(whole, kernel).to_markdown()
             loaded += 1
-    assert 0 < loaded < 100
+    assert 0 < loaded < 50

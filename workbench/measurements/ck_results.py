@@ -61,6 +61,8 @@ def _place_and_text(source: str | os.PathLike[str]) -> tuple[str, str]:
 def _read_result(start: re.Match[str], rest: str) -> dict[str, Any]:
     """`rest` runs up to the next result: CK's own messages can break a line in two."""
     fields = dict(FIELD.findall(rest.partition("\n")[0].lower()))
+    if "dbias" in fields:
+        raise WorkbenchError("it is a result of the backward pass; only forward ones can be read")
     problem = _problem(start, fields)
     rates = RATES.search(rest)
     if rates is None and re.search(r"\d ms,", rest):

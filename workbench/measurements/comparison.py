@@ -143,6 +143,8 @@ def _against_results(results: pd.DataFrame, device: Device, pipeline: str | None
             yield row._replace(samples=0, measured=None, note="the line holds no measured time")
         elif first["note"]:
             yield row._replace(note=first["note"])
+        elif (lines["valid"] == "n").any():
+            yield row._replace(note="the measured run failed its own check")
         else:
             yield row._replace(**_model(first["flags"], str(first["kernel"]), device, pipeline))
 

@@ -1,6 +1,7 @@
 """Reads rocprofv3's counter_collection.csv and kernel_trace.csv, even after a spreadsheet has."""
 
 import csv
+import functools
 import io
 import math
 import os
@@ -19,6 +20,7 @@ COUNTER_COLUMNS = {"kernelname", "countername", "countervalue"}
 TRACE_COLUMNS = {"kernelname", "starttimestamp", "endtimestamp"}
 DISPATCH = ["file", "process", "dispatch", "kernel", "grid_lanes", "block_lanes"]
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+ROUNDED_NUMBER = re.compile(r"\d([.,]\d{1,5})?E\+(0[6-9]|[1-9]\d)")  # rocprofv3 writes nine digits
 GROUPED_NUMBER = re.compile(r"(\d{1,3}(?:([,.' ])\d{3})(?:\2\d{3})*)(?:(?!\2)[,.](\d+))?", re.ASCII)
 
 
@@ -34,8 +36,10 @@ def read_rocprof(*paths: str | os.PathLike[str]) -> pd.DataFrame:
 
 
 class _Record:
-    def __init__(self, place: str, cells: dict[str, str], delimiter: str) -> None:
-        self.place, self.cells, self.delimiter = place, cells, delimiter
+    def __init__(self, place: str, header: list[str], row: list[str], delimiter: str) -> None:
+        self.place, self.delimiter = place, delimiter
+        self.titles = {_plain(title): title for title in header}
+        self.cells = {_plain(title): cell for title, cell in zip(header, row, strict=False)}
 
     def number(self, column: str) -> float:
         text = re.sub(r"\s", " ", self.cells[column])
@@ -68,7 +72,8 @@ class _Record:
         return (end - start) / 1e9
 
     def refusal(self, column: str, reason: str) -> WorkbenchError:
-        return WorkbenchError(f"{self.place}: {column} {self.cells[column][:60]!r} {reason}")
+        cell = f"{self.titles[column]} {self.cells[column][:60]!r}"
+        return WorkbenchError(f"{self.place}: {cell} {reason}")
 
 
 def _read(path: str | os.PathLike[str]) -> list[tuple[Any, ...]]:
@@ -76,16 +81,20 @@ def _read(path: str | os.PathLike[str]) -> list[tuple[Any, ...]]:
     times: dict[tuple[Any, ...], float | None] = {}
     for index, record in enumerate(_records(path)):
         cells = record.cells
+        if not cells["kernelname"]:
+            raise record.refusal("kernelname", "is empty; if this row holds totals, delete it")
         number = cells.get("dispatchid") or cells.get("correlationid") or str(index)
         dispatch = (
             os.fspath(path),
             cells.get("processid", "").removesuffix(".0"),
             number.removesuffix(".0"),
-            cells["kernelname"],
+            " ".join(cells["kernelname"].split()),
             record.lanes("gridsize"),
             record.lanes("workgroupsize"),
         )
         if "countervalue" in cells:
+            if ROUNDED_NUMBER.fullmatch(cells["countervalue"]):
+                warnings.warn(f"{path}: a spreadsheet has rounded some counters", stacklevel=1)
             rows.append((*dispatch, cells["countername"], float(record.number("countervalue"))))
         if "starttimestamp" in cells and "endtimestamp" in cells:
             times[dispatch] = record.seconds()
@@ -113,11 +122,11 @@ def _records(path: str | os.PathLike[str]) -> Iterator[_Record]:
             place, cells = f"{path}, line {first + 1 + reader.line_num}", [c.strip() for c in row]
             if sum(map(bool, cells)) <= 1 and not "".join(cells)[:1].isdigit():
                 continue  # an empty row, a title or a note
-            if list(map(_plain, cells)) == header:
+            if list(map(_plain, cells)) == list(map(_plain, header)):
                 continue
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise WorkbenchError(f"{place} has {len(cells)} fields, not {len(header)}")
-            yield _Record(place, dict(zip(header, cells, strict=False)), delimiter)
+            yield _Record(place, header, cells, delimiter)
     except csv.Error as error:
         raise WorkbenchError(f"{path}, line {first + 1 + reader.line_num}: {error}") from None
 
@@ -126,15 +135,18 @@ def _find_header(path: str | os.PathLike[str], lines: list[str]) -> tuple[int, s
     """The header's index among the lines, its delimiter and its column names."""
     for index, line in enumerate(lines):
         for delimiter in DELIMITERS if "kernelname" in _plain(line) else ():
-            header = [_plain(cell) for cell in line.split(delimiter)]
-            has_counters = "countername" in header or "countervalue" in header
-            if (COUNTER_COLUMNS if has_counters else TRACE_COLUMNS) <= set(header):
+            header = [cell.strip('" ') for cell in line.split(delimiter)]
+            names = set(map(_plain, header))
+            has_counters = "countername" in names or "countervalue" in names
+            if names >= (COUNTER_COLUMNS if has_counters else TRACE_COLUMNS):
                 return index, delimiter, header
     raise WorkbenchError(
         f"{path} is not a counter_collection or kernel_trace CSV of rocprofv3: no row names "
-        "Kernel_Name with Counter_Name and Counter_Value, or with Start_ and End_Timestamp"
+        "Kernel_Name with Counter_Name and Counter_Value, or with Start_ and End_Timestamp. "
+        "Profile with --output-format csv, and save from a spreadsheet as CSV"
     )
 
 
+@functools.lru_cache(maxsize=256)
 def _plain(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())

@@ -35,6 +35,8 @@ def is_binary(data: bytes) -> bool:
 
 def code_objects(data: bytes, target: str | None = None) -> list[CodeObject]:
     """Those for `target`, or for every target that the workbench knows."""
+    if data.startswith(b"!<arch>"):
+        raise Unsupported("the file is a static library; take its objects out with `ar x`")
     if not is_binary(data):
         raise WorkbenchError(
             "the file is empty"
