@@ -46,6 +46,7 @@ MATHS = {f"{name}(x)": getattr(np, name) for name in [*UNARY, "cosh", "tanh", "s
     "sincos(x, &s, &c), s": np.sin,
     "sincos(x, &s, &c), c": np.cos,
     "std::pow(x, T(0.75))": lambda x: x**0.75,
+    "max(x, T(1)) + min(-1, 2u) + std::abs(-2) * sqrt(4)": lambda x: np.fmax(x, 1) + 6,
     "pow(x, 3)": lambda x: x * x * x,
     "pow(x, T(-3))": lambda x: 1 / (x * x * x),
     "pow(T(1.25), x)": lambda x: 1.25**x,
@@ -134,12 +135,14 @@ def test_assert_stops_the_kernel_and_printf_says_that_it_is_silent():
 
 
 @pytest.mark.parametrize(
-    "flags", ["-mcode-object-version=4", "-nostdlibinc -nostdinc++", "--hip-version=7.0.0"]
+    "flags",
+    ["-mcode-object-version=4 -std=c++17", "-nostdlibinc -nostdinc++", "--hip-version=7.0.0"],
 )
 def test_an_older_format_a_machine_with_no_c_library_and_one_with_rocm(backend, flags):
     out = np.zeros(2, np.float32)
     source = """#include <hip/hip_runtime.h>
     #if __has_include(<new>)
+    #include <math.h>
     #include <new>
     #endif
     __global__ void k(float* x) { assert(x); x[0] = gridDim.y; new (x + 1) float(cosf(0)); }"""
@@ -187,7 +190,7 @@ def test_a_source_may_define_hips_names_for_itself(backend):
 
 
 def test_what_needs_the_device_library_is_an_error():
-    with pytest.raises(wb.CompileError, match=r"(?s)__ocml_j0_f32.*--rocm-path"):
+    with pytest.raises(wb.CompileError, match="j0f"):
         wb.compile("__global__ void k(float* x) { *x = j0f(*x); }")
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from workbench.toolchain.discovery import shipped_folder
 
-FUNCTION_HEADERS = ("core.h", "intrinsics.h", "c_library.h")
-MATHS = "math.h"  # its names are in clang's own headers, so it is tried for any other name
+FUNCTION_HEADERS = ("core.h", "intrinsics.h", "c_library.h", "math.h")
 # Alone, these would compile `std::sin` to the hardware's approximation.
 MATHS_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<(cmath|math\.h)>", re.MULTILINE)
 TYPES = {
@@ -44,15 +43,14 @@ def runtime_flags(user_flags: Sequence[str], headers: Iterable[str]) -> list[str
 
 
 def first_headers(source: str) -> set[str]:
-    return {MATHS} if MATHS_INCLUDE.search(source) else set()
+    return {"math.h"} if MATHS_INCLUDE.search(source) else set()
 
 
 def headers_wanted(diagnostics: str, present: set[str]) -> set[str]:
     """The headers, beyond those present, that may declare a name which the compiler missed."""
-    wanted: set[str] = set()
-    for name in MISSING_NAME.findall(diagnostics):
-        declaring = {header for header in FUNCTION_HEADERS if _mentions(header, name)}
-        wanted |= _headers_of_types(name) or declaring or {MATHS}
+    names = MISSING_NAME.findall(diagnostics)
+    wanted = {header for header in FUNCTION_HEADERS for name in names if _mentions(header, name)}
+    wanted |= _headers_of_types(" ".join(names))
     # A missing type can derail the parser before it is named; then only the quoted lines show it.
     return wanted - present or _headers_of_types(diagnostics) - present
 
@@ -63,14 +61,15 @@ def _headers_of_types(text: str) -> set[str]:
 
 def clashes(diagnostics: str) -> bool:
     """Whether the source defines a name that one of the added headers has defined."""
-    added = r"compat/hip/detail/(?!qualifiers)|__clang_hip_"
-    return re.search(rf"({added}).*note: previous de[fc]", diagnostics) is not None
+    found = re.search(r"compat/hip/detail/(?!qualifiers).*note: previous de[fc]", diagnostics)
+    return found is not None
 
 
 def _mentions(header: str, name: str) -> bool:
     code = re.sub("//.*", "", _header(header).read_text())
-    # A macro derives `__shfl_sync` from `__shfl`.
-    return re.search(rf"\b{name.removesuffix('_sync')}\b", code) is not None
+    # Macros derive `floorf` from `floor`, and `__shfl_sync` from `__shfl`.
+    stem = re.sub("(f|_sync)$", "", name)
+    return re.search(rf"\b{stem}f?\b", code) is not None
 
 
 def _names_any(flags: Sequence[str], options: tuple[str, ...]) -> bool:

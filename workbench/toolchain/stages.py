@@ -23,9 +23,6 @@ PREPROCESSOR_LINE = re.compile(
     r'^[ \t]*#[ \t]*(include[ \t]*["<]|define[ \t]+\w|endif\b)', re.MULTILINE
 )
 DEBUG_DIRECTIVE = re.compile(r"^[ \t]*\.(loc\s|section\s+\.debug_)", re.MULTILINE)
-DEVICE_LIBRARY_ADVICE = (
-    "That function is in ROCm's device library: add the flag --rocm-path=FOLDER."
-)
 
 
 @dataclass(frozen=True)
@@ -83,12 +80,7 @@ class Stages:
 
     def link(self) -> bytes:
         linked = self.scratch / "kernel.co"
-        try:
-            self._run(*self.tools.linker, "-shared", "--no-undefined", self.unlinked, "-o", linked)
-        except CompileError as error:
-            if re.search("symbol: __oc[mk]l_", str(error)):
-                raise CompileError(f"{error}\n{DEVICE_LIBRARY_ADVICE}") from None
-            raise
+        self._run(*self.tools.linker, "-shared", "--no-undefined", self.unlinked, "-o", linked)
         return linked.read_bytes()
 
     def headers(self) -> list[Path]:

@@ -1,8 +1,16 @@
-// The common functions of ROCm's device library, which clang's maths headers call by these names.
-// Those that are left out fail to link.
+// Our own versions of the common functions that HIP takes from ROCm's device library.
 #pragma once
 
 namespace wb_math {
+
+template <bool>
+struct Enabled {};
+template <>
+struct Enabled<true> {
+  using type = int;
+};
+template <bool Condition>
+using If = typename Enabled<Condition>::type;
 
 constexpr double kLog2E = 1.4426950408889634;
 constexpr double kLn2 = 0.6931471805599453, kLn2Rest = 2.3190468138462996e-17;
@@ -54,6 +62,7 @@ WB_BUILTIN double logarithm(double x, double per_doubling, double per_nat) {
 }
 WB_BUILTIN double log(double x) { return logarithm(x, kLn2, 1); }
 WB_BUILTIN double log2(double x) { return logarithm(x, 1, kLog2E); }
+WB_BUILTIN double log10(double x) { return logarithm(x, 0.3010299956639812, 0.4342944819032518); }
 WB_BUILTIN double log1p(double x) {
   double sum = 1 + x;  // the quotient undoes this sum's rounding
   return sum == 1 || x == __builtin_inf() ? x : log(sum) * (x / (sum - 1));
@@ -115,40 +124,3 @@ WB_BUILTIN float rsqrt(float x) {
 WB_BUILTIN double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
 
 }  // namespace wb_math
-
-#define WB_ONE(T, name, result, ...) \
-  extern "C" WB_BUILTIN T __ocml_##name(T x, ##__VA_ARGS__) { return T(result); }
-#define WB_BOTH(name, result) WB_ONE(float, name##_f32, result) WB_ONE(double, name##_f64, result)
-#define WB_BOTH_BINARY(name, result) \
-  WB_ONE(float, name##_f32, result, float y) WB_ONE(double, name##_f64, result, double y)
-
-WB_ONE(double, exp_f64, wb_math::exp(x))
-WB_ONE(double, exp2_f64, wb_math::exp2(x))
-WB_ONE(double, log_f64, wb_math::log(x))
-WB_ONE(double, log2_f64, wb_math::log2(x))
-WB_ONE(double, log10_f64, wb_math::logarithm(x, 0.3010299956639812, 0.4342944819032518))
-WB_BOTH(expm1, wb_math::expm1(x))
-WB_BOTH(log1p, wb_math::log1p(x))
-WB_BOTH(rsqrt, wb_math::rsqrt(x))
-WB_BOTH(sin, wb_math::sine(x, 0))
-WB_BOTH(cos, wb_math::sine(x, 1))
-WB_BOTH(tan, wb_math::sine(x, 0) / wb_math::sine(x, 1))
-WB_BOTH(sinh, (wb_math::expm1(x) - wb_math::expm1(-x)) / 2)
-WB_BOTH(cosh, (wb_math::exp(x) + wb_math::exp(-x)) / 2)
-WB_BOTH(tanh, wb_math::tanh(x))
-WB_BOTH_BINARY(pow, wb_math::pow(x, y))
-WB_BOTH_BINARY(fmod, __builtin_elementwise_fmod(x, y))
-WB_ONE(float, pown_f32, wb_math::pow(x, y), int y)
-WB_ONE(double, pown_f64, wb_math::pow(x, y), int y)
-WB_ONE(float, erf_f32, wb_math::erf(x))
-WB_ONE(float, sincos_f32, (*cosine = wb_math::sine(x, 1), wb_math::sine(x, 0)),
-       __attribute__((opencl_private)) float* cosine)
-WB_ONE(double, sincos_f64, (*cosine = wb_math::sine(x, 1), wb_math::sine(x, 0)),
-       __attribute__((opencl_private)) double* cosine)
-WB_ONE(float, native_sin_f32, __builtin_sinf(x))
-WB_ONE(float, native_cos_f32, __builtin_cosf(x))
-WB_ONE(float, native_sqrt_f32, __builtin_amdgcn_sqrtf(x))
-
-#undef WB_ONE
-#undef WB_BOTH
-#undef WB_BOTH_BINARY
