@@ -9,6 +9,6 @@ add_subdirectory(workbench/model/core)
 
 # An editable install reads these from the checkout, so that edits to them take effect at once.
 if(NOT SKBUILD_STATE STREQUAL "editable")
-  install(DIRECTORY kernels data notebooks DESTINATION workbench OPTIONAL
+  install(DIRECTORY kernels data docs notebooks DESTINATION workbench OPTIONAL
           PATTERN ".ipynb_checkpoints" EXCLUDE PATTERN "__pycache__" EXCLUDE)
 endif()

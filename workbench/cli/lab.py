@@ -1,6 +1,6 @@
-"""Copies the notebooks into a folder of your own and opens them in JupyterLab.
+"""Copies the notebooks and the docs into a folder of your own and opens them in JupyterLab.
 
-A notebook that is already there is never overwritten. Words after -- go to JupyterLab.
+A file that is already there is never overwritten. Words after -- go to JupyterLab.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 from workbench.atomic import write_atomically
 from workbench.errors import WorkbenchError
 from workbench.toolchain.discovery import shipped_folder
+from workbench.toolchain.files import read_bytes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +30,15 @@ def execute(arguments: argparse.Namespace) -> int:
         raise WorkbenchError(f"this installation has no notebooks in {shipped_folder('notebooks')}")
     for notebook in notebooks:
         copy = folder / notebook.name
+        content = notebook.read_bytes().replace(b"](../docs/", b"](docs/")
         if not os.path.exists(copy):
-            write_atomically(copy, notebook.read_bytes())
-        elif copy.read_bytes() != notebook.read_bytes():
+            write_atomically(copy, content)
+        elif read_bytes(copy) != content:
             print(f"kept your {copy}; delete it to get the shipped one")
+    for page in filter(Path.is_file, shipped_folder("docs").rglob("*")):
+        copy = folder / "docs" / page.relative_to(shipped_folder("docs"))
+        if not os.path.exists(copy):
+            write_atomically(copy, page.read_bytes())
     print(f"the notebooks are in {folder}", flush=True)
     if arguments.copy_only:
         return 0
