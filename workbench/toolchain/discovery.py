@@ -42,7 +42,7 @@ def find_compiler(chosen: str | os.PathLike[str] | None = None) -> Compiler:
     chosen = chosen or os.environ.get("WORKBENCH_CLANG")
     if not chosen:
         return _search_for_compiler()
-    path = shutil.which(chosen)
+    path = shutil.which(os.path.expanduser(chosen))
     if path is None:
         raise WorkbenchError(
             f"the compiler {os.fspath(chosen)!r} is not an executable file; "
@@ -75,7 +75,7 @@ def _clang_candidates() -> Iterator[str]:
     places += [folder / "zig" for folder in _package_folders("ziglang")]
     places += [Path(name) for name in ("clang", "clang-23", "clang-22")]
     places.append(_rocm() / "llvm/bin/clang")
-    return filter(None, map(shutil.which, places))
+    return filter(None, (shutil.which(str(place)) for place in places))
 
 
 @functools.cache
