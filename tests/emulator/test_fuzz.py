@@ -23,16 +23,21 @@ FAMILIES = [0x7C, 0x7E, 0x7F, 0xBE, 0xBF, *range(0xC0, 0xF8)]
 def instructions(target):
     """The encodings that the emulator takes, by mnemonic, out of many random ones."""
     rng, found = random.Random(target), defaultdict(list)
-    for _ in range(30):
+    for _ in range(120):
         words = bytearray()
-        for _ in range(600):
+        for _ in range(150):
             sparse = rng.getrandbits(64) & rng.getrandbits(64) & rng.getrandbits(64)
             first = rng.getrandbits(32) if rng.random() < 0.3 else rng.choice(FAMILIES) << 24
             first |= rng.getrandbits(24) & (rng.getrandbits(16) | 0xFF0000)
             words += first.to_bytes(4, "little") + sparse.to_bytes(8, "little") + NOP * 2
-        for pc, size, text in find_disassembler().disassemble(target, bytes(words), 0):
+        try:
+            listing = find_disassembler().disassemble(target, bytes(words), 0)
+        except wb.WorkbenchError:  # Some illegal encodings crash LLVM's worker.
+            continue
+        for pc, size, text in listing:
             if not (decoded := decode(text, find_target(target))).refusal:
                 found[decoded.mnemonic].append(bytes(words[pc : pc + size]))
+    assert len(found) > 400
     return list(found.values())
 
 
