@@ -168,8 +168,8 @@ def compile(
         text = Source(decode_text(read_bytes(source)), Path(source).expanduser().resolve())
     else:
         raise WorkbenchError(f"source must be text or a Path, not {type(source).__name__}")
-    built = build_source(text, target, defines, include, flags, compiler)
-    return Kernel(_read_code(built.code), name, built.assembly, built.log)
+    code, built = _built(text, target, defines, include, flags, compiler)
+    return Kernel(code, name, built.assembly, built.log)
 
 
 def load(
@@ -190,22 +190,18 @@ def only_kernel(kernels: list[Kernel], name: str | None = None) -> Kernel:
     return next(kernel for kernel in kernels if kernel.name == chosen)
 
 
-def build_source(source: Source, *options: Any, **named: Any) -> Build:
-    """Takes the arguments of the toolchain's `build`."""
+def _built(source: Source, *options: Any, **named: Any) -> tuple[CodeObject, Build]:
     built = build(source, *options, **named)
-    if source.is_assembly or not any(sign in built.assembly for sign in PADDING_SIGNS):
-        return built
-    from workbench.padding import padded
+    if not source.is_assembly and any(sign in built.assembly for sign in PADDING_SIGNS):
+        from workbench.padding import padded
 
-    return padded(built)
-
-
-def _read_code(data: bytes) -> CodeObject:
-    return Cubin(data) if is_cubin(data) else CodeObject(data)
+        return padded(built)
+    return Cubin(built.code) if is_cubin(built.code) else CodeObject(built.code), built
 
 
-def kernels_of(built: Build) -> list[Kernel]:
-    code = _read_code(built.code)
+def build_kernels(source: Source, target: str | None, **options: Any) -> list[Kernel]:
+    """`options` are those of `compile`."""
+    code, built = _built(source, target, **options)
     return [Kernel(code, name, built.assembly, built.log) for name in code.kernels]
 
 
@@ -220,6 +216,6 @@ def load_all(
     if not is_binary(data):
         text = Source(decode_text(data), path)
         if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
-            return kernels_of(build_source(text, target, **options))
+            return build_kernels(text, target, **options)
     codes = [Cubin(data)] if is_cubin(data) else code_objects(data, target)
     return [Kernel(code, name) for code in codes for name in code.kernels]

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from IPython.core.error import UsageError
 
 from workbench.errors import WorkbenchError
-from workbench.kernel import Kernel, build_source, kernels_of
+from workbench.kernel import Kernel, build_kernels
 from workbench.toolchain.files import normalize_text
 from workbench.toolchain.names import choose_kernel, spellings
 from workbench.toolchain.stages import Source
@@ -54,8 +54,8 @@ def compile_cell(line: str, cell: str) -> dict[str, Kernel]:
 
     # The magic is the cell's first line, and line numbers should be those that the editor shows.
     source = Source("\n" + normalize_text(cell))
-    built = build_source(source, options.target, flags=flags, compiler=options.compiler)
-    kernels = {kernel.name: kernel for kernel in kernels_of(built)}
+    built = build_kernels(source, options.target, flags=flags, compiler=options.compiler)
+    kernels = {kernel.name: kernel for kernel in built}
     variables = {spellings(symbol)[-1]: kernel for symbol, kernel in kernels.items()}
     if variable or options.name or not 0 < len(kernels) == len(variables):
         symbol = choose_kernel(options.name, kernels)

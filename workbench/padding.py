@@ -17,22 +17,24 @@ from workbench.toolchain.compiler import build
 from workbench.toolchain.stages import Build, Source
 
 
-@lru_cache(maxsize=64)
-def padded(built: Build) -> Build:
+@lru_cache(maxsize=16)
+def padded(built: Build) -> tuple[CodeObject, Build]:
+    """The code object comes too, so that a launch reuses what was decoded here."""
     code = CodeObject(built.code)
     try:
         programs = [program_of(code, kernel) for kernel in code.kernels.values()]
     except WorkbenchError:  # With no disassembler, the build is still of use on a GPU.
-        return built
+        return code, built
     lines = built.assembly.split("\n")
     line_of = _compiled_lines(programs, lines)
     nops = {line: count for one in programs for line, count in _nops(one, line_of).items()}
     if not nops:
-        return built
+        return code, built
     nop = "v_nop" if code.target.name == "gfx1250" else "s_nop 0"
     assembly = "\n".join(f"\t{nop}\n" * nops.get(n, 0) + text for n, text in enumerate(lines))
     note = f"note: {sum(nops.values())} {nop} added for hazards that this compiler left unpadded\n"
-    return Build(build(Source(assembly)).code, assembly, built.log + note)
+    data = build(Source(assembly)).code
+    return CodeObject(data), Build(data, assembly, built.log + note)
 
 
 def _compiled_lines(programs: list[Program], lines: list[str]) -> dict[int, int]:

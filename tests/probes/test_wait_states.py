@@ -153,7 +153,7 @@ def test_padding_mends_a_compilers_code_and_leaves_inline_assembly():
     stripped = re.sub(r"\n\tv_nop\b.*", "", kernel.assembly)
     stripped = re.sub(r"\n\tv_exp_f32_e32 (v\d+).*", r"\g<0>\n\tv_mov_b32_e32 \1, \1", stripped)
     assert len(hazards(wb.compile(stripped))[0]) > 32
-    mended = padded(build(Source(stripped)))
+    _, mended = padded(build(Source(stripped)))
     again, same = hazards(wb.load(mended.code))
     assert len(again) == 1
     assert "v_nop added" in mended.log
