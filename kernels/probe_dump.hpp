@@ -103,7 +103,7 @@ WB_DEVICE u32 read_lds(u32 address) {
   asm volatile("ld.shared.b32 %0, [%1];" : "=r"(value) : "r"(kReservedBytes + address) : "memory");
   return value;
 }
-WB_DEVICE void drain_and_sync() { asm volatile("cp.async.wait_all; bar.sync 0;" ::: "memory"); }
+WB_DEVICE void drain_and_sync() { asm volatile("cp.async.wait_all; barrier.sync 0;" ::: "memory"); }
 
 #endif
 

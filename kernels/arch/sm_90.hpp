@@ -71,7 +71,8 @@ WB_DEVICE void keep_all_order() {}
 WB_DEVICE void settle(u32) {}
 template <int kPriority>
 WB_DEVICE void set_priority() {}
-WB_DEVICE void sync() { asm volatile("bar.sync 0;" ::: "memory"); }
+// Not bar.sync, which promises that all waves come to the same instruction.
+WB_DEVICE void sync() { asm volatile("barrier.sync 0;" ::: "memory"); }
 WB_DEVICE void sync_wave() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 
 #define WB_PTX_UNARY(name, Result, out, Input, in, text) \
@@ -184,7 +185,7 @@ WB_DEVICE void lds_write(LdsAddress address, Vector<u32, kDwords> x) {
     asm volatile("st.shared.b32 [%0], %1;" ::"r"(address.sum()), "r"(x[0]) : "memory");
 }
 
-// Lane l's bytes land at wave_address + l * kCopyBytes. A source size of 0 fills them with zeros.
+// Lane l's bytes land at wave_address + l * kCopyBytes. Outside the span they are zeros.
 constexpr int kCopyBytes = 16;
 // ptxas puts three empty reads before each cp.async that follows an ldmatrix.
 constexpr bool kSpreadsCopies = false;
@@ -201,7 +202,7 @@ WB_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memo
 WB_CONSTEXPR int copy_wait_units(int) { return 1; }
 template <int kLeft>
 WB_DEVICE void wait_for_copies_and_sync() {
-  asm volatile("cp.async.wait_group %0; bar.sync 0;" ::"n"(kLeft) : "memory");
+  asm volatile("cp.async.wait_group %0; barrier.sync 0;" ::"n"(kLeft) : "memory");
 }
 
 // Two m16n8k16 side by side. Queries are the hardware's A operand; a lane holds two of them.

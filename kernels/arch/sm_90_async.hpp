@@ -48,7 +48,7 @@ struct PhaseBarrier {
   }
 };
 
-// Orders what lanes wrote to shared memory before its use by the copy engine or the tensor cores.
+// Orders a lane's accesses to shared memory before those of the copy engine or the tensor cores.
 WB_DEVICE void publish_to_engines() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 WB_DEVICE void prefetch(const TensorMap& map) {
@@ -65,12 +65,19 @@ WB_DEVICE void copy_box(u32 lds, const TensorMap& map, u32 batch, u32 head, Posi
       : "memory");
 }
 
+// Brings the same box as far as L2.
+WB_DEVICE void prefetch_box(const TensorMap& map, u32 batch, u32 head, Position corner) {
+  asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::"l"(&map),
+               "r"(corner.col), "r"(corner.row), "r"(head), "r"(batch)
+               : "memory");
+}
+
 // Barriers 1 to 15, for a part of the workgroup. Those who only arrive do not wait.
 WB_DEVICE void sync_with(u32 barrier, u32 threads) {
-  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+  asm volatile("barrier.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 WB_DEVICE void arrive_at(u32 barrier, u32 threads) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+  asm volatile("barrier.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
 template <int kRegisters>

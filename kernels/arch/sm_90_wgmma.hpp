@@ -55,13 +55,11 @@ WB_DEVICE void pin(Vector<float, 8> (&sums)[kBlocks]) {
   WB_SUMS_96                                 \
   ", %48, %49, %50, %51, %52, %53, %54, %55" \
   ", %56, %57, %58, %59, %60, %61, %62, %63"
-#define WB_SUMS_160                          \
-  WB_SUMS_128                                \
-  ", %64, %65, %66, %67, %68, %69, %70, %71" \
-  ", %72, %73, %74, %75, %76, %77, %78, %79"
-#define WB_SUMS_176 WB_SUMS_160 ", %80, %81, %82, %83, %84, %85, %86, %87"
 #define WB_SUMS_256                                  \
-  WB_SUMS_176                                        \
+  WB_SUMS_128                                        \
+  ", %64, %65, %66, %67, %68, %69, %70, %71"         \
+  ", %72, %73, %74, %75, %76, %77, %78, %79"         \
+  ", %80, %81, %82, %83, %84, %85, %86, %87"         \
   ", %88, %89, %90, %91, %92, %93, %94, %95"         \
   ", %96, %97, %98, %99, %100, %101, %102, %103"     \
   ", %104, %105, %106, %107, %108, %109, %110, %111" \
@@ -71,9 +69,9 @@ WB_DEVICE void pin(Vector<float, 8> (&sums)[kBlocks]) {
 #define WB_TIED_80 WB_TIED_64, WB_TIED(4)
 #define WB_TIED_96 WB_TIED_80, WB_TIED(5)
 #define WB_TIED_128 WB_TIED_96, WB_TIED(6), WB_TIED(7)
-#define WB_TIED_160 WB_TIED_128, WB_TIED(8), WB_TIED(9)
-#define WB_TIED_176 WB_TIED_160, WB_TIED(10)
-#define WB_TIED_256 WB_TIED_176, WB_TIED(11), WB_TIED(12), WB_TIED(13), WB_TIED(14), WB_TIED(15)
+#define WB_TIED_256                                                                        \
+  WB_TIED_128, WB_TIED(8), WB_TIED(9), WB_TIED(10), WB_TIED(11), WB_TIED(12), WB_TIED(13), \
+      WB_TIED(14), WB_TIED(15)
 
 #define WB_WGMMA(n, type, operands, ...)                                                        \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " {" WB_SUMS_##n \
@@ -107,8 +105,6 @@ WB_DEVICE void start_product(Vector<float, 8> (&sums)[kBlocks], Rows rows, Matri
   WB_WIDTH(80, "%40", "%41", "%42", "%43", "%44", "%45", "%46", "%47")
   WB_WIDTH(96, "%48", "%49", "%50", "%51", "%52", "%53", "%54", "%55")
   WB_WIDTH(128, "%64", "%65", "%66", "%67", "%68", "%69", "%70", "%71")
-  WB_WIDTH(160, "%80", "%81", "%82", "%83", "%84", "%85", "%86", "%87")
-  WB_WIDTH(176, "%88", "%89", "%90", "%91", "%92", "%93", "%94", "%95")
   WB_WIDTH(256, "%128", "%129", "%130", "%131", "%132", "%133", "%134", "%135")
   static_assert(kBlocks == 0, "no register list for this width");
   // clang-format on

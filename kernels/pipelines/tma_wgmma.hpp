@@ -1,7 +1,7 @@
 // tma_wgmma (sm_90): one workgroup stays on each multiprocessor and takes query tiles until none is
 // left. One lane of the producer warpgroup copies Q, K and V as boxes. Each consumer warpgroup owns
-// 64 rows, and runs the softmax of one key tile while the tensor cores multiply the tile before by
-// V. The schedule is that of FlashAttention-3 (Shah et al., 2024).
+// 64 rows. They start their products in turn, so one's softmax runs under the others' products, as
+// in FlashAttention-3 (Shah et al., 2024).
 //
 // Policy: Element, Copier, kM0, kN0, kD, kN1, kStages, kQInRegisters, kTakeTurns, kScaleSign.
 #pragma once
@@ -9,8 +9,8 @@
 #include "probe.hpp"
 #include "tile/arguments.hpp"
 #include "tile/group_gemm.hpp"
+#include "tile/hopeful_softmax.hpp"
 #include "tile/mask.hpp"
-#include "tile/softmax.hpp"
 #include "tile/tile_queue.hpp"
 
 namespace wb {
@@ -38,35 +38,22 @@ struct TmaPipeline {
   using VQueue = TileQueue<VTile, Policy::kStages, Copier>;
   using Scores = AccumulatorTile<Mma, Mma::kRows, Policy::kN0>;
   using Output = AccumulatorTile<Mma, Mma::kRows, Policy::kN1>;
-  using Softmax = OnlineSoftmax<Mma, Scores::kSlots>;
+  using Softmax = HopefulSoftmax<Mma, Scores::kSlots>;
 
   static constexpr int kWaves = Policy::kM0 / Mma::kRows, kGroups = kWaves / arch::kGroupWaves;
+  static constexpr int kGroupRows = Policy::kM0 / kGroups;
   static constexpr int kTileBytes = QQueue::kBytes + KQueue::kBytes + VQueue::kBytes;
   static constexpr int kJobBytes = 32;  // The job, then the producers' next ticket.
   static constexpr int kLdsBytes = kTileBytes + kJobBytes + QQueue::kBarrierBytes +
                                    KQueue::kBarrierBytes + VQueue::kBarrierBytes;
-  static constexpr int kRegistersOfThreeGroups = 504;  // A lane of each, as they are launched.
+  // The warpgroups are launched with equal shares of 512 registers a lane, in steps of 8.
+  static constexpr int kRegisters = 512 / (kGroups + 1) / 8 * 8 * (kGroups + 1);
+  static constexpr int kConsumerRegisters = (kRegisters - Copier::kRegisters) / kGroups / 8 * 8;
   static constexpr u32 kNoJob = ~0u, kProducersBarrier = 1 + kGroups;
-  static_assert(kGroups == 2);
 
   struct Job {
     u32 batch, head;
     int first_row;
-  };
-
-  // The output is busy while the softmax runs, so its rescaling is noted and done afterwards.
-  struct Rescaling {
-    float factor[Output::kSlots] = {1, 1};
-    bool due = false;
-
-    template <class F>
-    WB_DEVICE void transform(F f) {
-      WB_UNROLL for (int slot = 0; slot < Output::kSlots; ++slot) factor[slot] = f(1.0f, slot, 0);
-      due = true;
-    }
-    WB_DEVICE void apply(Output& output) const {
-      if (due) output.transform([&](float x, int slot, int) { return x * factor[slot]; });
-    }
   };
 
   const TensorMaps maps;
@@ -98,7 +85,7 @@ struct TmaPipeline {
       arch::shrink_registers_to<Copier::kRegisters>();
       if (arch::thread_id() < Copier::kLanes) produce();
     } else {
-      arch::grow_registers_to<(kRegistersOfThreeGroups - Copier::kRegisters) / kGroups>();
+      arch::grow_registers_to<kConsumerRegisters>();
       consume(wave - arch::kGroupWaves);
     }
   }
@@ -115,8 +102,8 @@ struct TmaPipeline {
             int(attention.query_tiles - 1 - rest / heads) * Policy::kM0};
   }
   WB_DEVICE int rows_of(Job job) const { return lesser(args.queries - job.first_row, Policy::kM0); }
-  WB_DEVICE auto tiles_of(Job job) const {
-    return mask.tiles<Policy::kN0>(job.first_row, job.first_row + rows_of(job) - 1);
+  WB_DEVICE auto tiles_of(Job job, int rows = Policy::kM0) const {
+    return mask.tiles<Policy::kN0>(job.first_row, job.first_row + lesser(rows, rows_of(job)) - 1);
   }
 
   // K runs one tile ahead of V, as it does in the consumers.
@@ -133,6 +120,7 @@ struct TmaPipeline {
         queue.await_room();
         queue.issue(from, tiles.first_key(tile));
       };
+      Copier::template prefetch<QTile>(q, job.first_row);  // Its slot is still in use.
       if (tiles.count > 0) copy(k_queue, k, 0);
       post(job);
       q_queue.issue(q, job.first_row);
@@ -177,7 +165,9 @@ struct TmaPipeline {
   }
 
   WB_DEVICE void attend(Job job, u32 group, u32 wave_row) {
-    const auto tiles = tiles_of(job);
+    // A warpgroup's rows may end before the job's last tiles, or lie beyond the queries.
+    auto tiles = tiles_of(job, (group + 1) * kGroupRows);
+    if (int(group * kGroupRows) >= rows_of(job)) tiles.count = 0;
     const int row = job.first_row + wave_row;
     const bool leads = arch::lane_id() == 0;
     constexpr float kSmallestScale = 1e-36f;  // Zero would turn a masked score into NaN.
@@ -186,50 +176,52 @@ struct TmaPipeline {
     Scores scores;
     auto q = query_rows();
     q.take(q_queue.tiles, wave_row);
+    if constexpr (Policy::kQInRegisters) arch::publish_to_engines();  // The next box overwrites it.
     if (Policy::kQInRegisters || tiles.count == 0) q_queue.release(true);
 
     const auto start_scores = [&] {
       const u32 k = k_queue.await();
       await_turn(group);
+      WB_PROBE("products");
       start_product<Mma, KTile, Policy::kScaleSign>(scores, q, k);
     };
-    const auto weigh_scores = [&](int tile) {
+    const auto mask_scores = [&](int tile) {
       k_queue.release(leads);
       if (!Policy::kQInRegisters && tile == tiles.count - 1) q_queue.release(true);
       const int key = tiles.first_key(tile);
       if (mask.cuts(row, row + Mma::kRows - 1, key, Policy::kN0)) [[unlikely]]
         mask.apply(scores, key, [&](int slot) { return row + Scores::row_of(slot); });
-      Rescaling rescaling;
-      softmax.follow(scores, rescaling);
-      softmax.exponentiate(scores);
-      return rescaling;
     };
 
     if (tiles.count > 0) {
       start_scores();
       pass_turn(group);
       await_product(scores);
-      weigh_scores(0);
-      auto p = scores.as_operand();
+      mask_scores(0);
+      WB_PROBE("softmax");
+      auto p = softmax.weigh_first(scores);
       _Pragma("unroll 1") for (int tile = 1; tile < tiles.count; ++tile) {
-        WB_PROBE("tile");
+        WB_PROBE("wait");
         start_scores();
         start_adding_product<Mma, VTile>(output, p, v_queue.await());
         pass_turn(group);
-        WB_PROBE("started");
         await_product<1>(scores);
-        WB_PROBE("scores");
-        const Rescaling rescaling = weigh_scores(tile);
-        arch::pin(scores.fragments);
-        WB_PROBE("weights");
+        mask_scores(tile);
         await_product(output);
         v_queue.release(leads);
-        p = scores.as_operand();
-        rescaling.apply(output);
+        WB_PROBE("softmax");
+        p = softmax.weigh(scores, output);
       }
+      WB_PROBE("last_product");
       start_adding_product<Mma, VTile>(output, p, v_queue.await());
       await_product(output);
       v_queue.release(leads);
+    }
+    for (int unseen = tiles_of(job).count - tiles.count; unseen > 0; --unseen) {
+      await_turn(group);
+      pass_turn(group);
+      k_queue.await(), k_queue.release(leads);
+      v_queue.await(), v_queue.release(leads);
     }
     WB_PROBE("done");
     store(job, wave_row, output, softmax);
@@ -242,7 +234,6 @@ struct TmaPipeline {
       return RowsInLds<QTile>{};
   }
 
-  // The warpgroups start their products in turn, so one's softmax runs under another's products.
   static WB_DEVICE void await_turn(u32 group) {
     if constexpr (Policy::kTakeTurns) arch::sync_with(1 + group, 2 * arch::kGroupThreads);
   }

@@ -42,6 +42,12 @@ struct BoxCopier {
                      {first_row, panel * Layout::kPanelCols}, landed);
     }
   }
+  template <class Layout>
+  static WB_DEVICE void prefetch(HeadSource from, u32 first_row) {
+    WB_UNROLL for (u32 col = 0; col < Layout::kCols; col += Layout::kPanelCols) {
+      arch::prefetch_box(from.map, from.batch, from.head, {first_row, col});
+    }
+  }
   static WB_DEVICE void before_products() {}
 };
 
@@ -67,6 +73,8 @@ struct AsyncCopier {
     }
     landed.arrive_after_copies();
   }
+  template <class Layout>
+  static WB_DEVICE void prefetch(HeadSource, u32) {}
   // The tensor cores see what lanes wrote only after this fence.
   static WB_DEVICE void before_products() { arch::publish_to_engines(); }
 };

@@ -36,9 +36,10 @@ KNOBS = {
     knob.name: knob
     for knob in (
         Knob("m0", (16, 32, 64, 128, 256), "query rows of a workgroup"),
-        Knob("n0", (32, 64, 80, 96, 128, 160, 176), "keys of one iteration"),
+        Knob("n0", (32, 64, 80, 96, 128), "keys of one iteration"),
         Knob("buffers", (1, 2), "copies of the K and V tiles in LDS"),
         Knob("lds_plan", LDS_PLANS, "where Q, K and V lie in one buffer", FAULTY_LDS_PLANS),
+        Knob("consumers", (2, 3), "warpgroups that multiply, with 64 query rows each"),
         Knob("stages", (2, 3, 4), "slots that the producer fills ahead, for each of K and V"),
         Knob("copy", ("box", "async"), "whether the producer uses TMA or cp.async"),
         Knob("q_in", ("registers", "lds"), "where wgmma reads Q"),

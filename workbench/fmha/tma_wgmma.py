@@ -22,15 +22,18 @@ from workbench.fmha.variant import Variant, kernel_name
 from workbench.kernel import Kernel
 from workbench.targets import Target
 
-_ROWS = 128
+_GROUP_ROWS, _GROUP_WAVES = 64, 4
 _PANEL_COLS = 64
-_WAVES = 12  # One warpgroup produces and two consume.
 _BARRIER_BYTES = 256
-_CONSUMER_REGISTERS = 240
+_LANE_REGISTERS = 512
+_PRODUCER_REGISTERS = {"box": 24, "async": 40}  # As in kernels/tile/tile_queue.hpp.
 _WORKING_REGISTERS = 32
 _SXM_MULTIPROCESSORS = 132
 _L2_SHARE_BYTES = 16 << 20  # Of K and V that the heads of one section read.
-_KEYS = {64: 128, 128: 128, 192: 96, 256: 80}  # By head size.
+# The keys of a tile by head size, for two and for three consumers: the fastest on an H100.
+_KEYS = {2: {64: 128, 128: 128, 192: 96, 256: 64}, 3: {64: 128, 128: 64, 192: 80, 256: 64}}
+# Up to these lengths, the smaller jobs of two consumers waste less.
+_SHORT_QUERIES = {64: 256, 128: 1024, 192: 1024, 256: 1024}
 
 
 @dataclass(frozen=True)
@@ -82,21 +85,29 @@ class TmaWgmma(Pipeline):
     targets = ("sm_90",)
     # A box ends only where its tensor does, so it would bring in padding and other sequences.
     features = frozenset({"mask", "sink_keys", "sink_logits", "lse"})
-    knobs = ("n0", "stages", "copy", "q_in", "turns")
-    key_counts = (64, 80, 96, 128, 160, 176)  # The widths in kernels/arch/sm_90_wgmma.hpp.
+    knobs = ("n0", "consumers", "stages", "copy", "q_in", "turns")
+    key_counts = (64, 80, 96, 128)  # The widths in kernels/arch/sm_90_wgmma.hpp.
 
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
         d, d_v = max(d, _PANEL_COLS), max(d_v, _PANEL_COLS)
-        n0 = int(knobs.get("n0", _KEYS[d]))
-        return [Tile(_ROWS, n0, d, d_v, n0, d, _WAVES, (64, n0, 16))]
+
+        def tile(consumers: int, longest_query: int | None = None) -> Tile:
+            m0, n0 = consumers * _GROUP_ROWS, int(knobs.get("n0", _KEYS[consumers][d]))
+            waves = (1 + consumers) * _GROUP_WAVES
+            return Tile(m0, n0, d, d_v, n0, d, waves, (_GROUP_ROWS, n0, 16), longest_query)
+
+        if "consumers" in knobs:
+            return [tile(int(knobs["consumers"]))]
+        return [tile(2, _SHORT_QUERIES[d]), tile(3), tile(2)]
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         if not can_vectorise(problem):
             raise Unsupported("needs head sizes that are multiples of 8")
+        spare = _spare_registers(tile, str(knobs.get("copy", "box")))
         usual: Knobs = {
             "stages": 2,
             "copy": "box",
-            "q_in": "registers" if _fits_registers(tile, tile.d) else "lds",
+            "q_in": "registers" if spare >= tile.d // 4 else "lds",
             "turns": "taken",
         }
         chosen = {name: knobs.get(name, value) for name, value in usual.items()}
@@ -104,8 +115,8 @@ class TmaWgmma(Pipeline):
         lds_bytes = tile.q_bytes + stages * (tile.k_bytes + tile.v_bytes) + _BARRIER_BYTES
         if lds_bytes > target.lds_bytes:
             raise Unsupported(f"needs {lds_bytes} bytes of LDS, and sm_90 has {target.lds_bytes}")
-        if not _fits_registers(tile, tile.d if q_in_registers else 0):
-            raise Unsupported(f"its tiles do not fit in {_CONSUMER_REGISTERS} registers")
+        if spare < (tile.d // 4 if q_in_registers else 0):
+            raise Unsupported("its tiles do not fit in a consumer's registers")
         policy: dict[str, bool | int | str] = {
             "Element": {"fp16": "Half", "bf16": "BFloat16"}[problem.prec],
             "Copier": f"{str(chosen['copy']).title()}Copier",
@@ -118,13 +129,16 @@ class TmaWgmma(Pipeline):
         }
         suffixes = [f"{name}_{value}" for name, value in chosen.items() if value != usual[name]]
         name = kernel_name(problem, self.name, tile, suffixes)
-        return TmaVariant(name, self.name, target.name, tile, {"n0": tile.n0, **chosen}, policy, 1)
+        resolved = {"n0": tile.n0, "consumers": tile.m0 // _GROUP_ROWS, **chosen}
+        return TmaVariant(name, self.name, target.name, tile, resolved, policy, 1)
 
 
-def _fits_registers(tile: Tile, q_cols: int) -> bool:
-    """Four lanes share two rows of S and O in floats, and of P and Q in halves."""
-    registers = (tile.n0 + tile.n1) // 2 + (tile.n0 + q_cols) // 4
-    return registers + _WORKING_REGISTERS <= _CONSUMER_REGISTERS
+def _spare_registers(tile: Tile, copy: str) -> int:
+    """Of a consumer's lane. Four lanes share two rows of S and O in floats, and of P in halves."""
+    consumers = tile.m0 // _GROUP_ROWS
+    launched = _LANE_REGISTERS // (1 + consumers) // 8 * 8 * (1 + consumers)
+    own = (launched - _PRODUCER_REGISTERS[copy]) // consumers // 8 * 8
+    return own - _WORKING_REGISTERS - (tile.n0 + tile.n1) // 2 - tile.n0 // 4
 
 
 def _forwards(name: str, array: Array) -> Any:
