@@ -22,7 +22,7 @@ from workbench.errors import WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 from workbench.toolchain.compiler import build
 from workbench.toolchain.containers import code_objects, is_binary
-from workbench.toolchain.cubin import Cubin, is_cubin
+from workbench.toolchain.cubin import is_cubin, read_cubin
 from workbench.toolchain.files import decode_text, normalize_text, read_bytes
 from workbench.toolchain.names import choose_kernel
 from workbench.toolchain.stages import Build, Source
@@ -196,7 +196,7 @@ def _built(source: Source, *options: Any, **named: Any) -> tuple[CodeObject, Bui
         from workbench.padding import padded
 
         return padded(built)
-    return Cubin(built.code) if is_cubin(built.code) else CodeObject(built.code), built
+    return read_cubin(built.code) if is_cubin(built.code) else CodeObject(built.code), built
 
 
 def build_kernels(source: Source, target: str | None, **options: Any) -> list[Kernel]:
@@ -217,5 +217,5 @@ def load_all(
         text = Source(decode_text(data), path)
         if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
             return build_kernels(text, target, **options)
-    codes = [Cubin(data)] if is_cubin(data) else code_objects(data, target)
+    codes = [read_cubin(data)] if is_cubin(data) else code_objects(data, target)
     return [Kernel(code, name) for code in codes for name in code.kernels]

@@ -18,6 +18,8 @@ def select_backend(name: str, request: Request) -> Backend:
     needs = _emulator_options(request)
     if _is_nvidia(target):
         return _cuda_backend(name, request, needs)
+    if request.arguments.device is not None:
+        raise Unsupported(f"an argument is on an NVIDIA GPU, which cannot run {target} code")
     if name == "cuda":
         raise Unsupported(f"the cuda backend runs sm_90 code, and this kernel is for {target}")
     if name == "hip" and needs:

@@ -32,6 +32,8 @@ def beside_torch(problem: Problem, variants: Mapping[str, Variant]) -> pd.DataFr
     causal = p.mask.causal and not p.mask.bottom_right
     if p.features - ({"mask"} if causal else set()) or p.prec not in ("fp16", "bf16"):
         raise Unsupported("PyTorch is timed in fp16 or bf16, with no feature other than -mask=t")
+    if p.d != p.d_v:
+        raise Unsupported("PyTorch's FlashAttention-2 needs d_v equal to d")
     torch.manual_seed(p.seed)
     dtype = torch.float16 if p.prec == "fp16" else torch.bfloat16
     kind = {"dtype": dtype, "device": f"cuda:{gpu.ordinal}"}

@@ -12,10 +12,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from workbench.backends import cuda_runtime
 from workbench.backends.hip_runtime import inventory
 from workbench.cli import FAILED
 from workbench.errors import WorkbenchError
 from workbench.kernel import compile
+from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import cache_folder
 from workbench.toolchain.disassembler import find_disassembler
 from workbench.toolchain.discovery import find_compiler
@@ -32,6 +34,8 @@ def execute(arguments: argparse.Namespace) -> int:
     optional = {
         "cache": _cache,
         "GPU": _gpus,
+        "NVRTC": nvrtc.version,
+        "NVIDIA GPU": _nvidia_gpus,
         "Triton": lambda: _package("triton", "'fmha-workbench[triton]'"),
         "JupyterLab": lambda: _package("jupyterlab", "jupyterlab"),
     }
@@ -95,6 +99,14 @@ def _gpus() -> str:
     if not gpus:
         raise WorkbenchError(f"{obstacle}. Launches use the emulator")
     return ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus)
+
+
+def _nvidia_gpus() -> str:
+    gpus, obstacle = cuda_runtime.inventory()
+    if not gpus:
+        raise WorkbenchError(f"{obstacle}. Only the target sm_90 needs one")
+    names = ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus)
+    return f"{names}, driver {cuda_runtime.driver_version()}"
 
 
 def _package(name: str, requirement: str) -> str:

@@ -104,15 +104,20 @@ def _as_given(array: Any) -> Any:
 
 def as_array(name: str, value: ArrayLike) -> Array:
     if is_on_cuda(value):
-        return cast(Array, borrow(name, value))  # Binding reads only what both kinds have.
+        raise Unsupported(f"{name} is on a GPU, and this takes only arrays on the host")
     try:
         return np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise WorkbenchError(f"{name} is not an array that NumPy can read: {error}") from None
 
 
+def _wherever(name: str, value: ArrayLike) -> Array:
+    """Binding reads only what NumPy's arrays and borrowed ones both have."""
+    return cast(Array, borrow(name, value)) if is_on_cuda(value) else as_array(name, value)
+
+
 def _operand(name: str, value: ArrayLike) -> Array:
-    array = as_array(name, value)
+    array = _wherever(name, value)
     if array.ndim != 4:
         raise WorkbenchError(f"{name} has shape {array.shape}; it must be [b, h, s, d]")
     return array
@@ -144,7 +149,7 @@ def spread(
     """Broadcast to `shape` with a dense last axis: as float32, unless it has the type `keep`."""
     if value is None:
         return None
-    array = as_array(name, value)
+    array = _wherever(name, value)
     if array.dtype.kind not in "fiu" and array.dtype not in _PRECISIONS:
         raise WorkbenchError(f"{name} must hold real numbers to add, not {array.dtype}")
     borrowed: Any = array if is_borrowed(array) else None

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from workbench.errors import Unsupported
 from workbench.static import markdown
 from workbench.static.flow import Flow, Loop
 from workbench.static.invariants import invariant_work
@@ -29,6 +30,11 @@ class Report:
     """Every number here is static. Loops are numbered from 1 in the order of the code."""
 
     def __init__(self, code: CodeObject, kernel: KernelInfo, lanes: int, dynamic_lds: int) -> None:
+        if code.target.vendor != "amd":
+            raise Unsupported(
+                f"reports and diffs read only AMD code; for {code.target.name}, "
+                "see the kernel's `info` and `isa`"
+            )
         self.name = spellings(kernel.name)[2]
         self.target = code.target.name
         self._code, self._kernel = code, kernel

@@ -4,6 +4,7 @@ NVIDIA does not document the .nv.info records. The numbers here are those that `
 prints beside their names.
 """
 
+import functools
 import hashlib
 import io
 import re
@@ -31,7 +32,7 @@ from workbench.toolchain.code_object import (
     reading,
 )
 from workbench.toolchain.discovery import shipped_folder
-from workbench.toolchain.nvrtc import INSTALL
+from workbench.toolchain.nvrtc import INSTALL, UNNAMED
 
 EM_CUDA = 190
 MAX_THREADS, MIN_STACK_SIZE, KPARAM_INFO, REGCOUNT = 0x05, 0x12, 0x17, 0x2F
@@ -49,6 +50,12 @@ WRAPPER = re.compile(r"kernels/(arch/|tile/|\w+\.hpp)")
 
 def is_cubin(data: bytes) -> bool:
     return data.startswith(ELF_MAGIC) and data[18:20] == EM_CUDA.to_bytes(2, "little")
+
+
+@functools.lru_cache(maxsize=32)
+def read_cubin(data: bytes) -> "Cubin":
+    """Kept, since reading one takes longer than most launches."""
+    return Cubin(data)
 
 
 class Cubin(CodeObject):
@@ -145,6 +152,7 @@ class Cubin(CodeObject):
         for line in listing.splitlines():
             if frame := LISTED_LINE.search(line):
                 file = frame[1].replace(str(shipped_folder("kernels")), "kernels")
+                file = UNNAMED if Path(file).name == UNNAMED else file  # NVRTC adds a folder.
                 frames.append(SourceLine(file, int(frame[2])))
             elif found := LISTED_INSTRUCTION.match(line):
                 if frames:

@@ -12,6 +12,7 @@ from workbench.toolchain import cache
 from workbench.toolchain.stages import Build, Source
 
 INSTALL = "pip install 'fmha-workbench[cuda]'"
+UNNAMED = "kernel.cu"  # Stands for a source that has no file.
 # The suffix a unlocks wgmma, setmaxnreg and more than 48 KiB of static shared memory.
 FLAGS = ("--gpu-architecture=sm_90a", "--std=c++20", "--generate-line-info", "-default-device")
 # An include whose name comes from a macro leaves the group empty.
@@ -60,7 +61,9 @@ def _headers(text: str, folders: Sequence[Path]) -> dict[str, str] | None:
             if not name:
                 return None
             for path in (place / name for place in places):
-                if path.is_file() and str(path := path.resolve()) not in digests:
+                if str(path) in digests or not path.is_file():
+                    continue
+                if str(path := path.resolve()) not in digests:
                     content = path.read_bytes()
                     digests[str(path)] = hashlib.sha256(content).hexdigest()
                     pending.append((content.decode(errors="replace"), [path.parent, *folders]))
@@ -69,7 +72,7 @@ def _headers(text: str, folders: Sequence[Path]) -> dict[str, str] | None:
 
 def _compile(source: Source, options: Sequence[str]) -> Build:
     nvrtc = bindings()
-    name = source.name if source.path else "kernel.cu"
+    name = source.name if source.path else UNNAMED
     _, program = nvrtc.nvrtcCreateProgram(source.text.encode(), name.encode(), 0, [], [])
 
     def fetch(part: str) -> bytes:
