@@ -117,6 +117,17 @@ def test_time_ab_validates_and_gives_the_spread():
     assert set(table["origin"]) == {"measured"}
 
 
+def test_a_sweep_is_measured():
+    table = wb.sweep(["-b=1 -h=1 -s=200"], target="sm_90", pipeline=["qr", "tma_wgmma"])
+    assert table[["status", "time_origin"]].to_numpy().tolist() == [["valid", "measured"]] * 2
+
+
+def test_a_study_measures_its_step_again():
+    outcome = wb.study("d256-lds")["on_hopper"].compute()
+    assert outcome.holds
+    assert any("measured now on an NVIDIA" in caption for caption in outcome.exhibits)
+
+
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
@@ -173,6 +184,18 @@ def test_gpu_tensors_that_cannot_be_used_are_refused(torch):
             wb.attention(*operands, target="sm_90")
     with pytest.raises(wb.Unsupported, match='pass target="sm_90"'):
         wb.attention(q, k, v)
+    with pytest.raises(wb.Unsupported, match="only arrays on the host"):
+        wb.paged_attention(q[0], k, v, [[0]], [4], [0, 4], target="sm_90")
+
+
+def test_tensors_beyond_4_gib(torch):
+    q, k, v = torch.empty(3, 9, 1, 2**22, 64, device="cuda", dtype=torch.float16)[..., :300, :]
+    for tensor in (q, k, v):
+        tensor.normal_()
+    for pipeline in ("tma_wgmma", "qr_async_trload"):
+        out = wb.attention(q, k, v, target="sm_90", pipeline=pipeline)
+        exact = (q.double() @ k.double().mT / 8).softmax(-1) @ v.double()
+        torch.testing.assert_close(out.double(), exact, atol=2e-3, rtol=0.01)
 
 
 @pytest.mark.parametrize("library", ["cupy", "jax.numpy"])

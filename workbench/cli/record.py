@@ -41,6 +41,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _digest(name: str, table: pd.DataFrame) -> list[pd.DataFrame]:
     if name == "phases":
-        return [table.groupby(["d", "probe"], sort=False)["cycles"].median().reset_index()]
+        return [
+            table.pivot_table("cycles", ["d", "consumers", "n0"], "probe", "median").reset_index()
+        ]
     shown = table.drop(columns=_NOT_PRINTED, errors="ignore")
     return [shown, benchmark.speedups(table).reset_index()] if name == "attention" else [shown]

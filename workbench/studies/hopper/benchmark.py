@@ -19,7 +19,7 @@ SHAPES = (
     "-b=4 -h=48 -h_k=8 -s=8192 -d=128 -mask=t",
 )
 PIPELINES = ("qr", "qr_async", "qr_async_trload", "qr_async_load", "tma_wgmma")
-_STAMPED = "-prec=bf16 -b=1 -h=132 -h_k=1 -s=128 -s_k=4096 -v=0 -warmup=0 -repeat=1"
+_STAMPED = "-prec=bf16 -b=1 -h=132 -h_k=1 -s_k=4096 -v=0 -warmup=0 -repeat=1"
 
 
 def beside_pytorch() -> pd.DataFrame:
@@ -41,11 +41,12 @@ def speedups(table: pd.DataFrame) -> pd.DataFrame:
 def phases() -> pd.DataFrame:
     """The clock stamps of one workgroup of tma_wgmma, with every multiprocessor busy."""
     tables = []
-    for d in (128, 256):
-        problem = Problem.from_flags(f"{_STAMPED} -d={d}")
-        variant = dispatch(problem, TARGET, "tma_wgmma")
+    for d, consumers in ((128, 2), (128, 3), (256, 2)):
+        problem = Problem.from_flags(f"{_STAMPED} -d={d} -s={64 * consumers}")
+        variant = dispatch(problem, TARGET, "tma_wgmma", {"consumers": consumers})
         kernel = variant.compile({"WB_STAMP_CLOCK": 1})
         run = run_variant(problem, variant, make_tensors(problem, TARGET), kernel=kernel)
         assert run.launch is not None
-        tables.append(run.launch.stamps.assign(d=d, n0=variant.tile.n0, valid=run.valid))
+        labels = {"d": d, "consumers": consumers, "n0": variant.tile.n0, "valid": run.valid}
+        tables.append(run.launch.stamps.assign(**labels))
     return pd.concat(tables, ignore_index=True)

@@ -31,7 +31,7 @@ _VIEWS = {
 
 def times() -> pd.DataFrame:
     """tma_wgmma with each copy. Only the producer differs."""
-    choices = {copy: {"pipeline": "tma_wgmma", "copy": copy} for copy in COPIES}
+    choices = {copy: {"pipeline": "tma_wgmma", "consumers": 2, "copy": copy} for copy in COPIES}
     tables = [
         time_ab(f"-prec=bf16 -v=0 -repeat=51 {shape}", choices).assign(shape=shape)
         for shape in SHAPES

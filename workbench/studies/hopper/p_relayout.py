@@ -6,33 +6,26 @@ import pandas as pd
 
 from workbench.fmha.problem import Problem
 from workbench.fmha.timing import time_ab
-from workbench.fmha.unified.pipeline import TIERS
-from workbench.fmha.unified.variant import tier_name
+from workbench.fmha.unified.pipeline import TIER_SIZES
+from workbench.studies.paged_runs import paged_problem
 
-# `none` leaves P where it is: a wrong answer, and the time that no relayout can beat.
-RELAYOUTS = {"shuffle": "bpermute", "shared memory": "lds", "none": "none"}
-_GROUP = 8  # Query heads for each KV head.
+# On sm_90, bpermute is shfl. `none` leaves P where it is, and must give a wrong answer.
+RELAYOUTS = ("bpermute", "lds_wave", "lds", "none")
+_KV_HEADS, _GROUP, _KEYS = 8, 8, 1024
 
 
 def tiers() -> pd.DataFrame:
     tables = []
-    for d, sizes in TIERS.items():
-        for m0 in sizes:
-            problem = _problem(d, m0, prefill=m0 == sizes[-1])
-            choices = {
-                label: {"pipeline": "unified", "m0": m0, "relayout": relayout}
-                for label, relayout in RELAYOUTS.items()
-            }
-            table = time_ab(problem, choices)
-            tables.append(table.assign(tier=tier_name(d, m0), shape=problem.to_flags()))
+    for tier, (d, m0) in TIER_SIZES.items():
+        problem = _problem(d, m0, prefill=tier.startswith("prefill"))
+        choices = {how: {"pipeline": "unified", "m0": m0, "relayout": how} for how in RELAYOUTS}
+        shape = problem.to_flags(reporting=False)
+        tables.append(time_ab(problem, choices).assign(tier=tier, shape=shape))
     return pd.concat(tables, ignore_index=True)
 
 
 def _problem(d: int, m0: int, prefill: bool) -> Problem:
-    """The tier's rows are full, and every multiprocessor has several workgroups."""
-    lengths = {"b": 2, "s": 1024} if prefill else {"b": 66, "s": m0 // _GROUP}
-    paged = {"iperm": 0, "operm": 0, "page_block_size": 64, "num_splits": 1}
-    sizes = {"h": 8 * _GROUP, "h_k": 8, "s_k": 1024, "d": d}
-    return Problem(
-        prec="fp8bf16", qscale="pt", mask="b", v=0, repeat=51, **paged, **sizes, **lengths
-    )
+    """The tier's rows are full, and each of 132 multiprocessors gets about four workgroups."""
+    lengths = {"b": 2, "s": _KEYS} if prefill else {"b": 66, "s": m0 // _GROUP}
+    sizes = {"h": _KV_HEADS * _GROUP, "h_k": _KV_HEADS, "s_k": _KEYS, "d": d}
+    return paged_problem("fp8bf16", v=0, repeat=51, **sizes, **lengths)
