@@ -36,7 +36,7 @@ sanitize: $(TOOLS)
 	$(BIN)/python scripts/sanitize.py $(ARGS)
 
 lab: $(INSTALLED)
-	$(BIN)/jupyter lab notebooks $(ARGS)
+	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/01-tour.ipynb $(ARGS)
 
 lint: $(TOOLS)
 	$(BIN)/ruff check

@@ -111,9 +111,9 @@ def heatmap(
     )
     _label_cells(ax, table)
     for (row, column), value in np.ndenumerate(values if annotate else values[:0]):
-        if not np.isnan(value):
-            ink = "white" if float(np.asarray(image.norm(value))) < 0.6 else style.INK
-            ax.text(column, row, number_text(value), ha="center", va="center", size=7, color=ink)
+        ink = "white" if float(np.asarray(image.norm(value))) < 0.6 else style.INK
+        words = "n/a" if np.isnan(value) else number_text(value)
+        ax.text(column, row, words, ha="center", va="center", size=8, color=ink)
     style.colour_bar(ax, image, unit)
     return style.figure_of(ax)
 

@@ -124,7 +124,7 @@ def lds_bytes(
     if colour != "region" and "region" in table:
         _name_regions(ax, table, row_bytes)
     ax.set(xlabel=f"byte within a row of {row_bytes}", ylabel="LDS address (KiB)")
-    ax.xaxis.set_major_locator(MultipleLocator(row_bytes / 8))
+    ax.xaxis.set_major_locator(MultipleLocator(2 ** round(np.log2(row_bytes / 8))))
     _address_ticks(ax, (end - first) * row_bytes)
     return style.figure_of(ax)
 

@@ -110,5 +110,6 @@ def nothing_to_draw(ax: Axes, reason: str) -> matplotlib.figure.Figure:
 def png(figure: matplotlib.figure.Figure) -> bytes:
     buffer = io.BytesIO()
     # savefig would draw it twice.
-    FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": 3})
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()
