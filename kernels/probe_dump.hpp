@@ -76,11 +76,7 @@ WB_DEVICE void drain_and_sync() {
 
 #else  // sm_90, where only the kernel's own body can name a parameter.
 
-#ifdef __CUDACC_RTC__
 __device__ Log* current_log;
-#else
-__attribute__((device)) Log* current_log;
-#endif
 #define WB_DUMP_BEGIN() (wb::dump::current_log = wb_dump)
 
 WB_DEVICE volatile Log* find_log() { return current_log; }

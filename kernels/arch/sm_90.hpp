@@ -1,4 +1,4 @@
-// sm_90 (H100, H200), in inline PTX so that NVRTC and clang both take it with no CUDA headers.
+// sm_90 (H100, H200), in inline PTX so that NVRTC needs no CUDA headers.
 // arch.hpp describes the interface.
 #pragma once
 
@@ -6,16 +6,8 @@
 
 // A multiprocessor has four SIMDs, so 128 threads put one wave on each.
 #define WB_BLOCKS(threads, waves_per_simd) ((waves_per_simd * 128 + threads - 1) / threads)
-#ifdef __CUDACC_RTC__
 #define WB_KERNEL(threads, waves_per_simd) \
   extern "C" __global__ __launch_bounds__(threads, WB_BLOCKS(threads, waves_per_simd)) void
-#define WB_SHARED __shared__ __align__(1024)
-#else
-#define WB_KERNEL(threads, waves_per_simd) \
-  extern "C"                               \
-      __attribute__((global, launch_bounds(threads, WB_BLOCKS(threads, waves_per_simd)))) void
-#define WB_SHARED __attribute__((shared, aligned(1024)))
-#endif
 
 namespace wb::arch {
 
@@ -148,7 +140,7 @@ WB_DEVICE T load_uniform(const T* address) {
 
 template <int kBytes>
 WB_DEVICE u32 allocate_lds() {
-  static WB_SHARED char bytes[kBytes];
+  static __shared__ __align__(1024) char bytes[kBytes];
   u64 address;
   asm("cvta.to.shared.u64 %0, %1;" : "=l"(address) : "l"(bytes));
   return u32(address);

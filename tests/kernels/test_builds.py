@@ -1,14 +1,11 @@
 """What must hold of the compiled code, with no launch."""
 
-import subprocess
-
 import pytest
 from pipeline_cases import assert_lean
 
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem
 from workbench.fmha.tiles import HEAD_SIZES
-from workbench.toolchain.discovery import find_compiler, shipped_folder
 
 BUILDS = [
     *(("gfx950", name) for name in ("qr", "qr_async", "qr_async_trload")),
@@ -47,18 +44,3 @@ def test_the_pipelines_move_data_differently(pipeline, present, absent):
     assert [word for word in present + absent if word in text] == present
     names = {point.name for point in kernel.code.probe_points}
     assert names >= {"k_ready", "v_ready", "scores", "p", "done"}
-
-
-@pytest.mark.parametrize("flags", ["-prec=bf16", "-d=20 -bias=e -p_drop=0.1"])
-def test_qr_compiles_for_sm_90_with_no_headers(flags):
-    variant = dispatch(Problem.from_flags(flags), "sm_90", "qr")
-    command = [
-        *find_compiler(None).clang,
-        *("-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-nostdinc"),
-        *("--cuda-gpu-arch=sm_90", "--cuda-feature=+ptx80", "-O3", "-std=c++20"),
-        *(f"-I{shipped_folder('kernels')}", "-S", "-", "-o", "-"),
-    ]
-    done = subprocess.run(command, input=variant.source, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "mma.sync.aligned.m16n8k16" in done.stdout
-    assert ".local" not in done.stdout
