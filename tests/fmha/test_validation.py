@@ -10,7 +10,7 @@ from workbench.errors import NotCollected
 from workbench.fmha import dropout
 from workbench.fmha.inputs import key_rows, make_tensors, query_rows
 from workbench.fmha.problem import Problem
-from workbench.fmha.reference import reference_outputs
+from workbench.fmha.reference import all_rows, reference_blocks, reference_outputs
 from workbench.fmha.validation import validate
 
 
@@ -161,3 +161,14 @@ def test_dropout_keeps_the_stated_share_independently():
     others = [dropout.kept(q, 0, 0, index, index) for q in (p.replace(drop_offset=1),)]
     for other in (*others, dropout.kept(p, 0, 1, index, index), np.roll(kept, 1, 0), kept.T):
         assert (kept == other).mean() == pytest.approx(0.68, abs=0.01)
+
+
+def test_the_tolerance_shrinks_with_the_output_however_heavy_the_sink():
+    p = Problem.from_flags("-prec=bf16 -b=1 -h=1 -s=8 -s_k=70 -d=16 -init_sink=1")
+
+    def relative_tolerance(sink):
+        t = replace(make_tensors(p), sink_logits=np.float32([sink]))
+        (block,) = reference_blocks(p, t, all_rows(p))
+        return block.o_tolerance / np.abs(block.o)
+
+    np.testing.assert_allclose(relative_tolerance(60), relative_tolerance(20), rtol=0.05)

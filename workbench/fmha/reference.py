@@ -151,7 +151,9 @@ def _rounding_bound(
     twice that, for kernels that also round a pre-scaled Q. On a peaked fp8 row it would be 19% of
     the output, so there the plain sum of the errors, which no rounding can exceed, limits it.
     """
-    noise = np.sqrt(np.square(errors) @ v_squared)
+    # Beside a heavy sink every error is tiny, and its square would underflow.
+    unit = errors.max(axis=1, initial=np.finfo(np.float32).tiny, keepdims=True)
+    noise = unit * np.sqrt(np.square(errors / unit) @ v_squared)
     bound = 6 * noise if dtype.itemsize > 1 else np.minimum(3 * noise, errors @ np.sqrt(v_squared))
     return np.asarray(bound, np.float64)  # Times V's largest, a float32 could become infinite.
 
