@@ -19,7 +19,7 @@ class PadExplorer(Panel):
         self.columns = choice("Columns", WIDTHS, 128)
         self.amount = choice("Bytes of each pad", AMOUNTS)
         self.every = choice("Bytes between pads", INTERVALS, 256)
-        self.summary, self.picture = ipywidgets.HTML().add_class("wb-cost"), Picture()
+        self.summary, self.picture = ipywidgets.HTML(), Picture()
         controls = [self.tensor, self.columns, self.amount, self.every]
         super().__init__(controls, [self.summary, self.picture])
         self.watch(*controls)
@@ -34,6 +34,6 @@ class PadExplorer(Panel):
         size = padding.padded(tile.nbytes)
         self.summary.value = markup.paragraph(
             f"{reads['lds_conflicts'].sum():,} conflict cycles to read the tile once, in {size:,} "
-            f"bytes of LDS ({size / tile.nbytes - 1:.1%} more than dense). Its first read:",
+            f"bytes of LDS ({size / tile.nbytes - 1:.1%} more than dense). One read:",
             f"Padding: {padding}.",
         )
