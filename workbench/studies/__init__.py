@@ -9,7 +9,7 @@ from workbench.studies.framework import Study
 STUDIES: dict[str, str] = {
     "d256-lds": "d256",
     "cycle-model": "cycle_model",
-    "p-relayout": "p_relayout.steps",
+    "p-relayout": "p_relayout",
     "warp-id": "warp_id.steps",
     "tdm-bring-up": "tdm",
 }

@@ -30,7 +30,7 @@ _VIEWS = {
 
 
 def times() -> pd.DataFrame:
-    """tma_wgmma with each copy. Only the producer differs."""
+    """tma_wgmma with each copy. The consumers differ only by the fence that cp.async needs."""
     choices = {copy: {"pipeline": "tma_wgmma", "consumers": 2, "copy": copy} for copy in COPIES}
     tables = [
         time_ab(f"-prec=bf16 -v=0 -repeat=51 {shape}", choices).assign(shape=shape)
