@@ -9,6 +9,7 @@ from workbench.studies.p_relayout.lanes import dword_moves, track_p
 from workbench.studies.p_relayout.variants import variant_of
 from workbench.studies.paged_runs import paged_problem, triton_cost
 from workbench.studies.warp_id.sites import site_counts, sites_both_ways
+from workbench.views.widgets import RelayoutExplorer
 
 
 @pytest.mark.parametrize(("tier", "groups"), [("decode_d128_m32", 2), ("decode_d128_m16", 4)])
@@ -72,3 +73,10 @@ def test_the_triton_baseline_is_right_on_a_whole_ragged_grid(prec, page):
     assert verdict.valid and not verdict.sampled and launch.findings.empty
     with pytest.raises(wb.Unsupported, match="-mask=b"):
         triton_cost(problem.replace(mask="t"), (16, 64, 2))
+
+
+def test_the_explorer_offers_only_waves_that_it_can_show():
+    explorer = RelayoutExplorer("prefill_d64", "lds")
+    explorer.wave.value = explorer.wave.options[-1]
+    explorer.pictures["after"].point(0.6, 0.5)
+    assert explorer.wave.value > 0 and "PV needs it there" in explorer.readout.value

@@ -37,6 +37,8 @@ racing
     "widgets.SourceIsa(right)",
     "widgets.WaveTimeline(racing)",
     "widgets.BankExplorer(right)",
+    "widgets.RelayoutExplorer('decode_d128_m16', 'bpermute')",
+    "widgets.WarpIdExplorer()",
     "widgets.RunPanel()",
     "wb.sweep(flags, d=[256, 512], workers=1)",
     "widgets.SweepPanel('-prec=bf16 -b=1 -h=1 -d=128 -mask=t', values='64,128')",
@@ -72,7 +74,7 @@ def slide(panel, value):
 
 
 def point(panel, across, down):
-    picture = panel.locator("img")
+    picture = panel.locator("img").first
     picture.scroll_into_view_if_needed()
     box = picture.bounding_box()
     picture.hover(position={"x": across * box["width"], "y": down * box["height"]})
@@ -147,6 +149,25 @@ def test_lane_by_bank(lab):
     choose(panel, "Instruction", label=transposing)
     expect(panel.locator("img")).to_have_attribute("alt", re.compile("2 cycles, where 2"))
     expect(point(panel, 0.5, 0.7)).to_contain_text(re.compile("phase 1: address .* no conflict"))
+
+
+def test_relayout_explorer(lab):
+    panel = lab.page.locator(".wb-RelayoutExplorer")
+    after = panel.locator("img").last
+    expect(after).to_have_attribute("alt", re.compile("bpermute: 50% in place"))
+    expect(point(panel, 0.4, 0.25)).to_contain_text(re.compile(r"P\[\d+, [4-7]\]; PV needs P\["))
+    choose(panel, "Relayout", label="bpermute2")
+    expect(after).to_have_attribute("alt", re.compile("bpermute2: 100% in place"))
+    choose(panel, "Tier", label="decode_d128_m32")  # It has no bpermute2.
+    expect(after).to_have_attribute("alt", re.compile("permlane: 100% in place"))
+
+
+def test_warp_id_explorer(lab):
+    panel = lab.page.locator(".wb-WarpIdExplorer")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("[1-9] recomputed, 0 cached"))
+    expect(point(panel, 0.5, 0.2)).to_contain_text(re.compile("recomputed, .*: v_readfirstlane"))
+    choose(panel, "Tier", label="decode_d128_m16")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("0 recomputed, 0 cached"))
 
 
 def test_run_panel(lab):

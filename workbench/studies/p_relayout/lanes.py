@@ -29,7 +29,11 @@ _OPERAND_BYTES = 8
 
 
 def track_p(tier: str, relayout: str, stage: str = "after") -> pd.DataFrame:
-    """A row for each byte of P in each lane: its `row` and `key`, and those that PV needs there."""
+    """A row for each byte of P in each lane: its `row` and `key`, and those that PV needs there.
+
+    A prefill tier gives four of its waves: the others run a barrier behind, and cannot arrive while
+    these are held.
+    """
     if stage not in STAGES:
         raise WorkbenchError(f"stage={stage!r} is not one of {', '.join(STAGES)}")
     return _tracked(tier, relayout)[stage].copy()

@@ -30,9 +30,10 @@ class RelayoutExplorer(Panel):
     def refresh(self) -> None:
         tier = self.tier.value
         with self.unwatched():
-            _offer(self.relayout, relayouts_of(tier))
-            _offer(self.wave, list(range(variant_of(tier, None).tile.waves)))
-        relayout, wave = self.relayout.value, self.wave.value
+            _offer(self.relayout, relayouts_of(tier), variant_of(tier, None).knobs["relayout"])
+            relayout = self.relayout.value
+            _offer(self.wave, track_p(tier, relayout)["wave"].unique().tolist(), 0)
+        wave = self.wave.value
         self.tables = {s: track_p(tier, relayout, s).query(f"wave == {wave}") for s in STAGES}
         for stage, table in self.tables.items():
             figure = lane_bytes(table, wave)
@@ -57,7 +58,7 @@ class RelayoutExplorer(Panel):
         self.readout.value = markup.paragraph(words, lead)
 
 
-def _offer(control: Any, options: list[Any]) -> None:
+def _offer(control: Any, options: list[Any], otherwise: Any) -> None:
     """Keeps the choice where it is still on offer."""
-    kept = control.value if control.value in options else options[0]
+    kept = control.value if control.value in options else otherwise
     control.options, control.value = options, kept

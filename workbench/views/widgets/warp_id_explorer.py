@@ -32,10 +32,11 @@ class WarpIdExplorer(Panel):
         self.readout.value = markup.paragraph("Point at a mark to see its instructions.")
 
     def _point(self, pc: float, row: float) -> None:
-        warp_id = WARP_IDS[row > 0.5]
+        build = int(row > 0.5)
+        warp_id = WARP_IDS[build]
         code = self.table[self.table["warp_id"] == warp_id]
         kinds = [kind for kind in MARKS if (code["kind"] == kind).any()]
-        kind = min(kinds, key=lambda kind: abs(row - (row > 0.5) - MARKS[kind][2]))
+        kind = min(kinds, key=lambda kind: abs(row - build - MARKS[kind][2]))
         nearest = (code.loc[code["kind"] == kind, "pc"] - pc).abs().idxmin()
         shown = code.loc[nearest:].head(_INSTRUCTIONS_SHOWN)
         place = "in a loop" if shown["in_loop"].iloc[0] else "outside the loops"
