@@ -7,7 +7,7 @@ from matplotlib.colors import to_rgb
 
 from workbench.errors import WorkbenchError
 from workbench.store.columns import tidy
-from workbench.views import lds, sweeps, timeline
+from workbench.views import charts, lds, sweeps, timeline
 
 
 @pytest.mark.parametrize(
@@ -51,3 +51,16 @@ def test_a_sweep_plots_only_sound_points():
     assert "3 valid, 1 invalid, 1 with findings" in repr(figure)
     with pytest.raises(WorkbenchError, match="no column 'speed'"):
         sweeps.sweep_plot(table, y="speed")
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([0.27271, 0.00167], ["0.273", "0.002"]),
+        ([-0.36, -0.4], ["-0.36", "-0.40"]),
+        ([12288, 0, np.nan], ["12,288", "0", ""]),
+    ],
+)
+def test_bars_are_labelled_without_false_digits(values, labels):
+    figure = charts.bars(pd.DataFrame({"name": "a", "value": values}), "name", "value")
+    assert [text.get_text() for text in figure.axes[0].texts] == labels

@@ -140,10 +140,10 @@ def error_map(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
 
 
 def _bar_labels(values: np.ndarray) -> list[str]:
-    """Whole numbers in full; others to the decimal place that gives the largest three digits."""
+    """With the decimals that they have, up to those that give the largest three digits."""
     finite = values[np.isfinite(values)]
-    is_whole = (finite % 1 == 0).all()
-    places = 0 if is_whole else max(0, 2 - int(np.floor(np.log10(np.abs(finite).max()))))
+    most = max(0, 2 - int(np.floor(np.log10(np.abs(finite).max(initial=0) or 1))))
+    places = next((n for n in range(most) if (finite.round(n) == finite).all()), most)
     return ["" if np.isnan(value) else f"{value:,.{places}f}" for value in values]
 
 
