@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -13,8 +14,6 @@ import pytest
 import workbench as wb
 from workbench.cli import main
 from workbench.fmha.runs import slow_to_emulate
-from workbench.sweeps.points import expand
-from workbench.sweeps.runner import Sweep
 from workbench.sweeps.workers import LocalWorkers
 
 SMALL = "-prec=bf16 -b=1 -h=2 -s=40 -d=128 -mask=t"
@@ -53,22 +52,20 @@ def test_output_to_a_full_disk_is_no_verdict():
     assert done.stderr == "workbench: [Errno 28] No space left on device\n"
 
 
-def test_a_killed_worker_costs_one_point_which_is_run_again(tmp_path):
-    store, points = tmp_path / "r", expand([wb.Problem.from_flags(SMALL)], {"target": "gfx950"})
-    with LocalWorkers(1) as workers:
-        os.kill(workers.submit(os.getpid).result(), signal.SIGKILL)
-        (lost,) = Sweep(points, workers, store=store).rows()
-        assert lost["status"] == "error" and "worker process died" in lost["reason"]
-        again = wb.sweep(SMALL, executor=workers, store=store)
-    assert again["status"].tolist() == wb.load_results(store)["status"].tolist() == ["valid"]
+def test_a_killed_worker_costs_only_its_point(tmp_path):
+    fatal = wb.OwnPipeline(lambda *_: signal.raise_signal(signal.SIGKILL), print, features="mask")
+    table = wb.sweep(SMALL, pipeline=[fatal, None], workers=1, store=tmp_path / "r")
+    assert "worker process died" in table["reason"][0]
+    assert wb.load_results(tmp_path / "r")["status"].tolist() == ["error", "valid"]
 
 
-def test_a_worker_that_dies_at_work_spares_the_tasks_behind_it():
+def test_a_worker_that_is_killed_while_idle_costs_nothing():
     with LocalWorkers(1) as workers:
-        dying = workers.submit(signal.raise_signal, signal.SIGKILL)
-        after = workers.submit(os.getpid)
-        assert "worker process died" in str(dying.exception())
-        assert after.result() != os.getpid()
+        first = workers.submit(os.getpid).result()
+        os.kill(first, signal.SIGKILL)
+        while not workers._pools[0]._flags.broken:  # Until loky has noticed.
+            time.sleep(0.02)
+        assert workers.submit(os.getpid).result() not in (first, os.getpid())
 
 
 @pytest.mark.parametrize(

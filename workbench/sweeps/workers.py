@@ -9,6 +9,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import loky
@@ -46,12 +48,19 @@ class LocalWorkers(Executor):
         with self._lock:
             if self._closed:
                 raise WorkbenchError("the sweep was cancelled")
-            pool = self._new_pool() if self._idle.empty() else self._idle.get()
-            future = pool.submit(fn, *args, **kwargs)
+            pool, future = self._start(partial(fn, *args, **kwargs))
         if isinstance(future.exception(), BrokenExecutor):
             raise WorkbenchError("the worker process died: it was killed, or ran out of memory")
         self._idle.put(pool)
         return future.result()
+
+    def _start(self, task: Callable[[], Any]) -> tuple[Any, Future[Any]]:
+        while not self._idle.empty():
+            pool = self._idle.get()
+            with suppress(BrokenExecutor):  # Its worker died while it was idle.
+                return pool, pool.submit(task)
+        pool = self._new_pool()
+        return pool, pool.submit(task)
 
     def _new_pool(self) -> Any:
         start = {"initializer": _follow_parent, "initargs": (os.getpid(),)}
