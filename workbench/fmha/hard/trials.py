@@ -20,6 +20,7 @@ from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.runs import Run, launch_variant, run_variant
 from workbench.fmha.variant import Variant
 from workbench.kernel import Kernel
+from workbench.probes.nans import COLUMNS as NAN_COLUMNS
 
 _SECOND_FILL = 0x5A
 
@@ -144,8 +145,18 @@ class Trial:
             for head, row in np.argwhere(part.any(axis=2)).tolist()
         ]
 
+    @cached_property
+    def first_nan(self) -> pd.DataFrame:
+        """`Launch.first_nan` of the first launch that stores a NaN."""
+        tables = (launch.first_nan() for launch in (self.run.launches if self.run else ()))
+        return next((table for table in tables if len(table)), pd.DataFrame(columns=NAN_COLUMNS))
+
     def _nan_origin(self) -> str:
-        return ""
+        if self.first_nan.empty:
+            return ""
+        first = self.first_nan.iloc[0]
+        place = hex(first["pc"]) if pd.isna(first["line"]) else f"{first['file']}:{first['line']}"
+        return f"The first comes from {first['text']} at {place}: {first['cause']}."
 
     @property
     def ck_command(self) -> str:
