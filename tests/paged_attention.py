@@ -16,7 +16,12 @@ def bind(problem, t):
     shape = np.int32([t.block_table.shape[1], s_q, s_k, problem.h_k])
     window = [mask.diagonal(s_q, s_k), mask.left, mask.right, mask.sinks]
     masking = np.int32([*window, sink_rows.start, sink_rows.stop])
-    args = [t.q, t.k, t.v, t.o, t.block_table, *shape, np.float32(problem.scale), *masking]
+    args = {"q": t.q, "k": t.k, "v": t.v, "o": t.o, "table": t.block_table}
+    args |= {
+        "shape": shape.tobytes(),
+        "scale": np.float32(problem.scale),
+        "mask": masking.tobytes(),
+    }
     return (-(-s_q // 128), problem.h, problem.b), 128, args
 
 

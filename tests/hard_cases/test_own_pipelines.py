@@ -83,7 +83,25 @@ def test_output_never_written_is_told_from_a_computed_nan():
     assert set(trial.never_written["row"]) == {128, 129}
     assert trial.never_written["elements"].sum() == 2 * 4 * 2 * 32
     assert trial.symptoms["nan"].startswith(f"{2 * 4 * 60 * 32:,} outputs are NaN")
+    assert trial.first_nan["text"].str.startswith("v_mul_f32").tolist() == [True]
+    assert trial.ck_command.endswith("# CK's pages are multiples of 128")
     assert wb.try_case(short, PROBLEM.replace(s=1)).never_written["row"].tolist() == [0] * 8
+
+
+def test_an_error_in_the_description_names_its_case():
+    def bind(problem, tensors):
+        _ = 1 // problem.s
+        return paged_attention.bind(problem, tensors)
+
+    with pytest.raises(ZeroDivisionError, match=r"in the hard case .*-s=0 "):
+        wb.hard_cases(paged_attention.pipeline(bind=bind))
+
+
+def test_a_pinned_mask_leaves_out_the_edges_of_other_masks():
+    cases = wb.hard_cases(paged_attention.pipeline(name=None), "-mask=t -b=1 -h=1", mixed=0)
+    assert repr(cases).startswith("paged_attention: 0 of")
+    assert cases.table["problem"].str.contains("-mask=t ").all()
+    assert set(cases.table["edge"]) & {"window", "causal diagonal"} == {"causal diagonal"}
 
 
 def test_a_search_that_runs_nothing_does_not_pass():

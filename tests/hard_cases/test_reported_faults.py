@@ -16,32 +16,55 @@ class Fault(NamedTuple):
     right: str
     wrong: str
     symptom: str
+    words: str  # Of what is said about it.
     edge: str  # The first that fails.
     smallest: str  # What it shrinks to, where that is not b=1 and h=1.
 
 
 FAULTS = {
-    # No wait between a load into LDS and the read.
-    "llvm-project#75245": Fault(
-        "vmcnt(0) lgkmcnt(0)", "lgkmcnt(0)", "missing_wait", "whole tiles", "-s=1"
+    # A partial wait lets a load into LDS cross the barrier.
+    "ROCm/aiter#5561": Fault(
+        "vmcnt(0)",
+        "vmcnt(1)",
+        "missing_wait",
+        "Put `s_waitcnt vmcnt(0)` before s_barrier",
+        "whole tiles",
+        "-s=1",
     ),
     # The offset of a page has 32 bits.
-    "rocm-libraries#4999": Fault(
-        "const long page", "const int page", "fault", "offsets over 32 bits", "-b=2 -s=1 -s_k=17"
+    "ROCm/rocm-libraries#4999": Fault(
+        "const long page",
+        "const int page",
+        "fault",
+        "at byte -4294967296 of 'k'",
+        "offsets over 32 bits",
+        "-b=2 -s=1 -s_k=17",
     ),
     # The prefetch misses the jump from the sinks to the window.
-    "rocm-libraries#10616": Fault(
+    "ROCm/rocm-libraries#10616": Fault(
         "next = jump(first + kKeys)",
         "next = first + kKeys",
         "wrong_output",
+        "first: O[0,0,128,0]",
         "window with sinks",
         "-s=129 -s_k=127 -mask=t:2,0,1",
     ),
     # The unwritten slots of the last page get a weight of 0, and 0 times NaN is NaN.
-    "vllm#53856": Fault("key < s_k ? float", "true ? float", "nan", "key length", "-s=1"),
-    # A row with no key divides by a sum of 0.
-    "rocm-libraries#11803": Fault(
-        "total > 0 ? total : 1", "total", "nan", "rows with no key", "-s=1 -s_k=0"
+    "vllm-project/vllm#53856": Fault(
+        "key < s_k ? float", "true ? float", "nan", "loaded from V[", "key length", "-s=1"
+    ),
+    # A tile with no visible key leaves the maximum at -inf, which is then subtracted.
+    "ROCm/aiter#5364": Fault(
+        "new_top == -INFINITY ? 0 : new_top",
+        "new_top",
+        "nan",
+        "= -inf",
+        "rows with no key",
+        "-s=2 -s_k=1 -mask=b",
+    ),
+    # The result of a transcendental instruction is used with no wait state between.
+    "iree-org/wave#1112": Fault(
+        r"s_nop 0\n\t", "", "wait_states", "after v_rcp_f32", "whole tiles", "-s=1"
     ),
 }
 
@@ -63,6 +86,7 @@ def test_the_fault_is_found_and_shrunk(report):
     trial = cases.shrink()
     assert trial.problem == wb.Problem.from_flags(f"{ONLY} -b=1 -h=1 {fault.smallest}")
     assert next(iter(trial.symptoms)) == fault.symptom
+    assert fault.words in trial.symptoms[fault.symptom]
 
     printed = {"wb": wb}
     exec(trial.pytest_case, printed)

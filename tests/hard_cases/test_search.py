@@ -66,11 +66,16 @@ def test_only_a_failure_shrinks_and_the_printed_forms_repeat_it():
     ("pipeline", "target", "only"),
     [
         ("qr", "gfx950", "-d=32"),
+        ("qr", "gfx950", "-prec=fp8bf16 -d=64"),
+        ("qr", "gfx942", "-d=32"),
         ("qr", "gfx1250", "-d=32"),
+        ("qr_async", "gfx942", "-d=64"),
         ("qr_async", "gfx950", "-d=32"),
         ("qr_async_trload", "gfx950", "-prec=bf16 -d=64"),
         ("qr_tdm", "gfx1250", "-d=128"),
+        ("qr_async_load", "gfx1250", "-d=128"),
         ("unified", "gfx950", "-prec=bf16 -d=64"),
+        ("unified", "gfx950", "-prec=fp8bf16 -d=64"),
     ],
 )
 def test_our_pipelines_pass(pipeline, target, only):

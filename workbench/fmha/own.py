@@ -15,6 +15,7 @@ from workbench.fmha.inputs import Tensors, make_tensors
 from workbench.fmha.problem import Problem
 from workbench.fmha.reference import Rows
 from workbench.kernel import Kernel
+from workbench.toolchain.names import spellings
 from workbench.triton_kernel import TritonKernel, from_triton
 
 Position = tuple[int, int, int]
@@ -68,7 +69,8 @@ class OwnPipeline:
             raise WorkbenchError(f"tile is (query rows, keys), not {tile!r}")
         self.kernel, self.bind, self.rows = kernel, bind, rows
         self.tile = whole_number("tile", tile[0], 1), whole_number("tile", tile[1], 1)
-        self.name = name or str(getattr(kernel, "name", getattr(kernel, "__name__", "own")))
+        symbol = kernel.name if isinstance(kernel, Kernel) else getattr(kernel, "__name__", "own")
+        self.name = name or spellings(symbol)[-1]
         self.only = read_only_flags(only)
         self.features = _read_features(features) | features_of(Problem(**self.only))
         # Nothing can tell whether `bind` has changed, so saved results belong to this object.

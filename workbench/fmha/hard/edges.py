@@ -82,6 +82,9 @@ def edge_cases(m: int, n: int, d: int) -> Iterator[Case]:
         yield case("peaked scores", twist, scale_s=128 / d, s_k=n + 1)
     yield case("peaked scores", "rising_scores", scale_s=32 / d, s_k=6 * n)
 
+    yield case("fp8 range", qscale="pt")
+    yield case("fp8 range", qscale="pt", init="3")
+
     yield case("offsets over 32 bits", "far_apart", b=FAR_BATCH, h=1, s_k=n)
     for page in (16, 2 * n):
         yield case("offsets over 32 bits", "far_apart", page_block_size=page)

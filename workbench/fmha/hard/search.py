@@ -19,6 +19,7 @@ from workbench.fmha.own import OwnPipeline, read_only_flags
 from workbench.fmha.problem import Problem
 
 _DRAWS_FOR_A_MIX = 20
+_SIZES = ("b", "h", "s", "s_k", "page_block_size")
 
 
 class HardCases:
@@ -31,7 +32,8 @@ class HardCases:
         base = Problem(**pinned)
         extra = {"lse": 1} if self._serves(base.replace(lse=1)) else {}
         for case in edge_cases(*self._tile(base), base.d):
-            self._add(replace(case, flags={**extra, **case.flags, **pinned}))
+            if _keeps_its_edge(case, pinned):
+                self._add(replace(case, flags={**extra, **case.flags, **pinned}))
         served = [c for c, row in zip(self._cases, self._rows.values(), strict=True) if _ran(row)]
         if not served:
             reason = next(iter(self._rows.values()), {}).get("detail", "its flags fit none")
@@ -65,6 +67,9 @@ class HardCases:
             status, detail = "invalid" if symptoms else "valid", next(iter(symptoms.values()), "")
         except Refused as refusal:
             symptoms, status, detail = {}, "unsupported", str(refusal)
+        except Exception as error:  # Such as a bind function that divides by a length of 0.
+            error.add_note(f"in the hard case {key[0]} ({case.edge})")
+            raise
         if status != "unsupported" or list_refusal:
             self._cases.append(case)
             self._rows[key] = {
@@ -145,6 +150,13 @@ def _problem_of(case: Case) -> Problem | None:
         return case.problem()
     except WorkbenchError:
         return None
+
+
+def _keeps_its_edge(case: Case, pinned: Mapping[str, Any]) -> bool:
+    """A pinned size leaves a case what it was, but a window with a pinned mask is no window."""
+    own = {name: value for name, value in case.flags.items() if name not in _SIZES}
+    flags = {**case.flags, **pinned}
+    return _problem_of(replace(case, flags=flags)) == _problem_of(replace(case, flags=flags | own))
 
 
 def _ran(row: Mapping[str, Any]) -> bool:

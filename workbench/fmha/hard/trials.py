@@ -23,6 +23,7 @@ from workbench.kernel import Kernel
 from workbench.probes.nans import COLUMNS as NAN_COLUMNS
 
 _SECOND_FILL = 0x5A
+_CK_PAGE = 128
 
 
 class Refused(Unsupported):
@@ -163,7 +164,10 @@ class Trial:
         """The nearest that CK's example can come: it has no signed uniform inputs, nor twists."""
         inputs = {"init": "nf"} if self.problem.init == "signed" else {}
         command = f"tile_example_fmha_fwd {self.problem.replace(**inputs).to_flags()}"
-        return command + (f"  # without the twist {self.twist}" if self.twist else "")
+        notes = [f"without the twist {self.twist}"] if self.twist else []
+        if self.problem.page_block_size % _CK_PAGE:
+            notes.append(f"CK's pages are multiples of {_CK_PAGE}")
+        return command + (f"  # {'; '.join(notes)}" if notes else "")
 
     @property
     def pytest_case(self) -> str:

@@ -12,7 +12,7 @@ from workbench.studies.framework import Exhibit, Outcome
 from workbench.targets import KIB
 
 _ITERATION = 1  # The second of four key tiles, so that a tile has been before it and one follows.
-_BARRIERS_DRAWN = 8
+_BARRIERS_DRAWN, _ROWS_DRAWN = 8, 64
 _K_GROUP, _V_GROUP, _V_PERIOD = 8, 32, 4  # The elements that a swizzle moves together.
 _WHEN = {
     ("K", "k_ready"): "K, before QK",
@@ -87,9 +87,10 @@ class Examination:
         if picture:
             tensor, at = picture
             evidence.append(Exhibit(_WHEN[tensor, at], self.compared(tensor, at), "lds.lds_bytes"))
+        errors = self.run.validation.error_map().head(_ROWS_DRAWN)
         evidence += [
             Exhibit("Findings", self.findings),
-            Exhibit("Output", self.run.validation.error_map(), "charts.error_map"),
+            Exhibit(f"The first {_ROWS_DRAWN} rows of the output", errors, "charts.error_map"),
         ]
         outcome = Outcome(evidence=evidence, conclusion=conclusion, holds=bool(holds))
         if self.plan == "fixed":
