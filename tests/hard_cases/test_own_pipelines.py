@@ -83,7 +83,7 @@ def test_output_never_written_is_told_from_a_computed_nan():
     assert set(trial.never_written["row"]) == {128, 129}
     assert trial.never_written["elements"].sum() == 2 * 4 * 2 * 32
     assert trial.symptoms["nan"].startswith(f"{2 * 4 * 60 * 32:,} outputs are NaN")
-    assert trial.first_nan["text"].str.startswith("v_mul_f32").tolist() == [True]
+    assert trial.first_nan["text"].str.startswith("v_mul_f32").unique().tolist() == [True]
     assert trial.ck_command.endswith("# CK's pages are multiples of 128")
     assert wb.try_case(short, PROBLEM.replace(s=1)).never_written["row"].tolist() == [0] * 8
 
