@@ -13,6 +13,11 @@ def test_inputs_of_zeros_cost_the_cycles_of_cks():
     assert cost.modelled(UPSTREAM, 1).cycles == pytest.approx(run.figures()["cycles"], rel=0.02)
 
 
+def test_an_element_beyond_the_allocation_is_named():
+    mismatches = plans.Examination("undersized").compared("V", "v_ready")["mismatch"]
+    assert mismatches.dropna().iloc[0] == "wanted V[66,64], found nothing"
+
+
 @pytest.mark.wide(share=0.2)
 @pytest.mark.parametrize(
     ("step", "stand_in"),

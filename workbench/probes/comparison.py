@@ -36,7 +36,7 @@ def agreement(found: pd.DataFrame, wanted: pd.DataFrame, region: str | None = No
     present = wanted[IDENTITY].merge(held, how="left", indicator=True)["_merge"] == "both"
     is_traced = wanted["element_index"].notna() & bool(found["region"].notna().any())
     wanted_names, found_names = _names(wanted), _names(there)
-    both_named = wanted["element"].notna() & there["region"].notna()
+    both_named = wanted["element"].notna() & (there["region"].notna() | there["value"].isna())
     misplaced = both_named & (wanted_names != found_names)
     return pd.DataFrame(
         {
