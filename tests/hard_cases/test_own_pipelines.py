@@ -79,10 +79,10 @@ def test_output_never_written_is_told_from_a_computed_nan():
 
     short = paged_attention.pipeline("total > 0 ? total : 1", "total", bind=whole_tiles)
     trial = wb.try_case(short, PROBLEM)
-    assert list(trial.symptoms) == ["never_written", "nan"]
+    assert list(trial.symptoms) == ["never_written", "nan_output"]
     assert set(trial.never_written["row"]) == {128, 129}
     assert trial.never_written["elements"].sum() == 2 * 4 * 2 * 32
-    assert trial.symptoms["nan"].startswith(f"{2 * 4 * 60 * 32:,} outputs are NaN")
+    assert trial.symptoms["nan_output"].startswith(f"{2 * 4 * 60 * 32:,} outputs are NaN")
     assert trial.first_nan["text"].str.startswith("v_mul_f32").unique().tolist() == [True]
     assert trial.ck_command.endswith("# CK's pages are multiples of 128")
     assert wb.try_case(short, PROBLEM.replace(s=1)).never_written["row"].tolist() == [0] * 8
@@ -125,4 +125,4 @@ def test_triton_function():
     tensors = make_tensors(problem)
     tensors.o[...] = wb.attention(tensors.q, tensors.k, tensors.v, pipeline=mine)
     assert validate(problem, tensors).valid
-    assert list(wb.try_case(mine, problem.replace(s_k=0)).symptoms) == ["nan"]
+    assert list(wb.try_case(mine, problem.replace(s_k=0)).symptoms) == ["nan_output"]

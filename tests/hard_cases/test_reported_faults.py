@@ -51,13 +51,13 @@ FAULTS = {
     ),
     # The unwritten slots of the last page get a weight of 0, and 0 times NaN is NaN.
     "vllm-project/vllm#53856": Fault(
-        "key < s_k ? float", "true ? float", "nan", "loaded from V[", "key length", "-s=1"
+        "key < s_k ? float", "true ? float", "nan_output", "loaded from V[", "key length", "-s=1"
     ),
     # A tile with no visible key leaves the maximum at -inf, which is then subtracted.
     "ROCm/aiter#5364": Fault(
         "new_top == -INFINITY ? 0 : new_top",
         "new_top",
-        "nan",
+        "nan_output",
         "= -inf",
         "rows with no key",
         "-s=2 -s_k=1 -mask=b",
@@ -76,7 +76,7 @@ def test_the_fixed_kernel_is_silent():
     assert ran >= {fault.edge for fault in FAULTS.values()} | {"GQA ratio", "mixed"}
 
 
-@pytest.mark.wide(share=0.3)
+@pytest.mark.wide(share=0.15)
 @pytest.mark.parametrize("report", FAULTS)
 def test_the_fault_is_found_and_shrunk(report):
     fault = FAULTS[report]

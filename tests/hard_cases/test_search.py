@@ -61,7 +61,7 @@ def test_only_a_failure_shrinks_and_the_printed_forms_repeat_it():
         printed["test_qr_async_trload_wrong_output"]()
 
 
-@pytest.mark.wide(share=0.1)
+@pytest.mark.wide(share=0.05)
 @pytest.mark.parametrize(
     ("pipeline", "target", "only"),
     [

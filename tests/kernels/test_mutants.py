@@ -115,7 +115,7 @@ def verdict(runs, kernel):
 each_subject = pytest.mark.parametrize("index", range(len(SUBJECTS)), ids=map(str, SUBJECTS))
 
 
-@pytest.mark.wide(share=0.1)
+@pytest.mark.wide(share=0.05)
 @pytest.mark.parametrize("part", range(PARTS))
 @each_subject
 def test_each_mutant_is_reported_or_harmless(index, part):

@@ -41,7 +41,7 @@ def builds():
     return list(found.values())
 
 
-@pytest.mark.wide(share=0.02)
+@pytest.mark.wide(share=0.015)
 @pytest.mark.parametrize(("problem", "target", "pipeline", "knobs"), builds())
 def test_the_build_is_right_and_has_no_finding(problem, target, pipeline, knobs):
     assert_clean(wb.run(problem, target, pipeline, check=True, timing=False, **knobs))

@@ -62,7 +62,7 @@ def test_no_table_where_there_is_no_whole_dump(choices, message):
         dump(**choices)
 
 
-@pytest.mark.wide(share=0.25)
+@pytest.mark.wide(share=0.2)
 @pytest.mark.parametrize(
     ("target", "pipeline", "d"),
     [

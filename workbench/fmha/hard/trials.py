@@ -106,7 +106,7 @@ class Trial:
             )
         missing = unwritten.groupby("tensor")["elements"].sum()
         if (nans := int(validation.records["nan"].sum()) - missing.get("O", 0)) > 0:
-            found["nan"] = f"{nans:,} outputs are NaN. {self._nan_origin()}".strip()
+            found["nan_output"] = f"{nans:,} outputs are NaN. {self._nan_origin()}".strip()
         if validation.wrong > validation.records["nan"].sum():
             found["wrong_output"] = str(validation)
         if validation.lse_wrong > missing.get("LSE", 0):
