@@ -23,6 +23,7 @@ def first_text(target, *words):
         # These are as LLVM 23 encodes them, and must read the same with LLVM 22.
         ("gfx1250", [0xD71C0020, 0x0202EF42], "v_ldexp_f32 v32, v66, v119"),
         ("gfx1250", [0xD684002B, 0x0201002B], "v_s_rcp_f32 s43, s43"),
+        ("gfx1250", [0xB980081A, 2], "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2"),
         ("gfx1250", [0x7F40395E], "v_mov_b16_e32 v32.h, v94.l"),
     ],
 )

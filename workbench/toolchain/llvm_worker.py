@@ -17,6 +17,8 @@ LONGEST_INSTRUCTION = 20
 NOISE = re.compile(r"\s*/\*.*?\*/|\s*(?:;|//).*|lit64\((\w+)\)", re.DOTALL)
 # LLVM 23 names the halves of a register (v1.l, v1.h) by itself; LLVM 22 must be asked to.
 FEATURES = {"gfx1250": b"+real-true16"}
+# LLVM 22 has no name for a register that Triton sets in every gfx1250 kernel.
+UNNAMED = {"gfx1250": ("hwreg(26,", "hwreg(HW_REG_WAVE_SCHED_MODE,")}
 VOP3, VOP3P, VIMAGE = 0x35, 0xCC, 0xD0  # gfx12 encodings
 CONSTANT_ZERO = 0x80
 
@@ -50,6 +52,7 @@ class Llvm:
                 size = self._decode(context, spelling, len(window), 0, printed, len(printed))
                 if 0 < size <= len(code) - offset:
                     text = NOISE.sub(r"\1", printed.value.decode(errors="replace")).strip()
+                    text = text.replace(*UNNAMED.get(processor, ("", "")))
                     break
             else:
                 size, text = WORD, f".long {int.from_bytes(window[:WORD], 'little'):#010x}"
