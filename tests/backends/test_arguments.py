@@ -7,6 +7,7 @@ import pytest
 
 import workbench as wb
 from workbench.backends.arguments import pack_arguments
+from workbench.backends.device_arrays import DeviceArray
 
 MIXED = """__global__ void __launch_bounds__(128) mixed(float* x, int n, long m, __bf16 h) {
   *x = n + m + h;
@@ -112,3 +113,11 @@ def test_a_launch_that_the_kernel_was_not_compiled_for():
     fixed.launch(1, (8, 8))
     with pytest.raises(wb.WorkbenchError, match=r"compiled for \(8, 8, 1\)"):
         fixed.launch(1, 64)
+
+
+def test_amd_code_takes_neither_the_cuda_backend_nor_its_arrays():
+    kernel = wb.compile("__global__ void k(int* x) { *x = 1; }")
+    with pytest.raises(wb.Unsupported, match="runs sm_90 code"):
+        kernel.launch(1, 1, [None], backend="cuda")
+    with pytest.raises(wb.Unsupported, match="is on an NVIDIA GPU"):
+        kernel.launch(1, 1, [DeviceArray(256, (1,), (4,), np.dtype(np.int32), 0, None, None)])
