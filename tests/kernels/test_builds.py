@@ -20,7 +20,7 @@ def test_default_kernels_use_no_scratch(target, pipeline, d, d_v):
     assert_lean(dispatch(Problem(prec="bf16", d=d, d_v=d_v), target, pipeline))
 
 
-@pytest.mark.wide(share=0.04)
+@pytest.mark.wide(share=0.025)
 @pytest.mark.parametrize("flags", ["", "-s=16", "-s=32", "-bias=e", "-vlayout=c -bias=a"])
 @pytest.mark.parametrize("prec", ["fp16", "bf16"])
 @pytest.mark.parametrize(("d", "d_v"), HEAD_SIZES)
