@@ -11,12 +11,8 @@ from typing import NamedTuple
 from workbench.errors import Unsupported
 
 KIB = 1024
-_FP8_FLAVOURS = {
-    "float8_e4m3fn": "OCP",
-    "float8_e5m2": "OCP",
-    "float8_e4m3fnuz": "FNUZ",
-    "float8_e5m2fnuz": "FNUZ",
-}
+_OCP_TO_FNUZ = {"float8_e4m3fn": "float8_e4m3fnuz", "float8_e5m2": "float8_e5m2fnuz"}
+_FNUZ_TO_OCP = {fnuz: ocp for ocp, fnuz in _OCP_TO_FNUZ.items()}
 
 
 @dataclass(frozen=True)
@@ -41,14 +37,11 @@ class Target:
 
     def check_fp8(self, name: str, dtype: str) -> None:
         """Refuses 8-bit floats that this target's instructions would read as other numbers."""
-        flavour = _FP8_FLAVOURS.get(dtype, self.fp8)
-        if flavour != self.fp8:
-            own = next(
-                t for t, f in _FP8_FLAVOURS.items() if f == self.fp8 and t[:11] == dtype[:11]
-            )
+        other, wanted = ("OCP", _OCP_TO_FNUZ) if self.fp8 == "FNUZ" else ("FNUZ", _FNUZ_TO_OCP)
+        if dtype in wanted:
             raise Unsupported(
-                f"{name} holds {flavour} bytes ({dtype}), which {self.name} would misread as "
-                f"{self.fp8}; convert it to ml_dtypes.{own}"
+                f"{name} holds {other} bytes ({dtype}), which {self.name} would misread as "
+                f"{self.fp8}; convert it to ml_dtypes.{wanted[dtype]}"
             )
 
 
