@@ -98,12 +98,12 @@ def _cycle_lengths(moves: pd.DataFrame) -> str:
 
 @STUDY.step(
     "Every relayout in every tier",
-    claim="Only `none`, and the paired swap on m16, are wrong. All others put every byte in place "
-    "and give the same output bits, with no finding.",
+    claim="Only no move at all, and the paired swap on m16, are wrong. All others put every byte "
+    "in place and give the same output bits, with no finding.",
 )
 def agreement() -> Outcome:
-    """Each kernel's registers are read as before. It then runs a ragged, causal batch on shuffled
-    pages, with the race checker on, and is validated against the reference."""
+    """Each kernel's registers are read as before; in a prefill tier, those of four waves. It then
+    runs a ragged, causal batch on shuffled pages, with the race checker on, and is validated."""
     table = pd.DataFrame([row for tier in TIER_SIZES for row in _agreement_rows(tier)])
     right, wrong = table[table["expected"]], table[~table["expected"]]
     shares = table.pivot(index="tier", columns="relayout", values="in place")
@@ -184,7 +184,7 @@ def _by_tier(column: str) -> pd.DataFrame:
     "the most stalls where a workgroup has the most waves.",
 )
 def cycles() -> Outcome:
-    """Each tier runs 256 full workgroups on 512 keys, on the model of an MI355X. `lds_wave` is the
+    """Each tier runs 256 full workgroups on 512 keys, on the model of an MI355X. lds_wave is the
     same round trip without its two barriers. In the m16 tiers, bpermute stands for bpermute2."""
     spent, stalled = _by_tier("cycles"), 100 * _by_tier("barrier_share")
     extra = 100 * (spent.div(spent["permlane"], axis=0) - 1).drop(columns="permlane")
@@ -199,7 +199,7 @@ def cycles() -> Outcome:
         evidence=[
             Exhibit("Cycles (modelled)", spent.astype(int)),
             bars("The cost over permlane", extra, "extra cycles (%, modelled)"),
-            bars("Barrier stalls", stalled[["lds_wave", "lds"]], "of wave cycles (%, modelled)"),
+            bars("Barrier stalls", stalled[extra.columns], "of wave cycles (%, modelled)"),
         ],
         conclusion=f"LDS takes from {cost.min():.2f} times the swap's cycles ({cost.idxmin()}) to "
         f"{cost.max():.2f} times ({cost.idxmax()}). Its barriers add most in {worst}, where they "

@@ -44,6 +44,10 @@ class RelayoutExplorer(Panel):
             self.pictures[stage].show(figure)
         self.readout.value = markup.paragraph("Point at a byte to follow it.")
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        """Where only one still picture shows, it is the one that the relayout made."""
+        return super()._repr_mimebundle_(**options) | {"image/png": self.pictures["after"].png}
+
     def _point(self, stage: str, lane: float, byte: float) -> None:
         table = self.tables[stage]
         cell = table.iloc[((table["lane"] - lane).abs() + (table["byte"] - byte).abs()).argmin()]
