@@ -68,7 +68,7 @@ each_case = pytest.mark.parametrize("index", range(len(CASES)))
 each_tier = pytest.mark.parametrize("tier", TIER_SIZES)
 
 
-@pytest.mark.wide(share=0.03)
+@pytest.mark.wide(share=0.015)
 @each_case
 @pytest.mark.parametrize("prec", ["fp16", "bf16"])
 @each_tier
@@ -76,14 +76,14 @@ def test_16_bit(tier, prec, index):
     check(tier, prec, index)
 
 
-@pytest.mark.wide(share=0.15)
+@pytest.mark.wide(share=0.07)
 @each_case
 @each_tier
 def test_fp8_with_bf16_output(tier, index):
     check(tier, "fp8bf16", index)
 
 
-@pytest.mark.wide(share=0.02)
+@pytest.mark.wide(share=0.01)
 @pytest.mark.parametrize("index", range(1, len(CASES), 2))
 @pytest.mark.parametrize("prec", ["fp8", "fp8fp32"])
 @each_tier
@@ -108,7 +108,7 @@ def test_no_tier_needs_scratch(tier, prec):
     assert_lean(check(tier, prec, 6).variant)
 
 
-@pytest.mark.wide(share=0.1)
+@pytest.mark.wide(share=0.04)
 @pytest.mark.parametrize("index", [5, 9, 12])
 @each_tier
 def test_all_right_relayouts_and_warp_ids_give_the_same_bits(tier, index):

@@ -11,6 +11,7 @@ from workbench.errors import Unsupported
 from workbench.fmha.inputs import Tensors
 from workbench.fmha.problem import Problem
 from workbench.fmha.reference import Rows
+from workbench.fmha.unified.binding import unpacked_rows
 from workbench.triton_kernel import from_triton
 
 if TYPE_CHECKING:
@@ -114,12 +115,10 @@ def launch_paged(
     launch = kernel.run((p.h_k, blocks, p.b), **options)
     rows = []
     for kv_head, position, sequence in launch.workgroups:
-        first = (blocks - 1 - position) * tiling.rows
-        end = min(first + tiling.rows, queries * group)
-        for head in range(group):
-            tokens = range(-((head - first) // group), -((head - end) // group))
-            rows.append((sequence, kv_head * group + head, tokens))
-    return launch, [part for part in rows if part[2]]
+        rows += unpacked_rows(
+            p, sequence, kv_head, (blocks - 1 - position) * tiling.rows, tiling.rows
+        )
+    return launch, rows
 
 
 def _require_plain(p: Problem) -> None:

@@ -13,6 +13,7 @@ from workbench.fmha import paging
 from workbench.fmha.binding import Binding, addressable, floats, readable, tensor_fields
 from workbench.fmha.inputs import Array, Tensors, element_types
 from workbench.fmha.problem import LONGEST, Problem
+from workbench.fmha.reference import Rows
 from workbench.fmha.tiles import Tile
 
 SMALLEST_PAGE = 16
@@ -30,6 +31,16 @@ def packed_rows(problem: Problem) -> NDArray[np.int64]:
 def first_blocks(problem: Problem, m0: int) -> NDArray[np.int64]:
     """b + 1 numbers: the y of each sequence's first workgroup, then the grid's height."""
     return np.concatenate([[0], np.cumsum(-(-packed_rows(problem) // m0))])
+
+
+def unpacked_rows(
+    problem: Problem, sequence: int, kv_head: int, first: int, count: int
+) -> list[Rows]:
+    """The query rows, by head, of up to `count` packed rows."""
+    group = problem.h // problem.h_k
+    end = min(first + count, problem.q_lengths[sequence] * group)
+    tokens = [range(-((h - first) // group), -((h - end) // group)) for h in range(group)]
+    return [(sequence, kv_head * group + h, rows) for h, rows in enumerate(tokens) if rows]
 
 
 def split_count(problem: Problem, tile: Tile) -> int:

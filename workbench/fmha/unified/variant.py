@@ -15,7 +15,7 @@ from workbench.emulator.sampling import choose_workgroups, position_of
 from workbench.fmha.binding import Binding
 from workbench.fmha.inputs import Tensors
 from workbench.fmha.problem import Problem
-from workbench.fmha.unified.binding import bind, first_blocks, packed_rows
+from workbench.fmha.unified.binding import bind, first_blocks, packed_rows, unpacked_rows
 from workbench.fmha.variant import Variant
 
 if TYPE_CHECKING:
@@ -38,12 +38,10 @@ class UnifiedVariant(Variant):
     def rows(self, problem: Problem, workgroup: Extent) -> list[tuple[int, int, range]]:
         """The (sequence, head, query rows) that a workgroup and its fellow splits write."""
         kv_head, block, _ = map(int, workgroup)
-        starts, group = first_blocks(problem, self.tile.m0), problem.h // problem.h_k
+        starts = first_blocks(problem, self.tile.m0)
         sequence = int(np.searchsorted(starts, block, side="right")) - 1
         first = (int(starts[sequence + 1]) - 1 - block) * self.tile.m0
-        end = min(first + self.tile.m0, problem.q_lengths[sequence] * group)
-        tokens = [range(-((h - first) // group), -((h - end) // group)) for h in range(group)]
-        return [(sequence, kv_head * group + h, rows) for h, rows in enumerate(tokens) if rows]
+        return unpacked_rows(problem, sequence, kv_head, first, self.tile.m0)
 
     def launch_splits(
         self, problem: Problem, main: kernel.Kernel, binding: Binding, options: Mapping[str, Any]
