@@ -39,6 +39,7 @@ racing
     "widgets.BankExplorer(right)",
     "widgets.RelayoutExplorer('decode_d128_m16', 'bpermute')",
     "widgets.WarpIdExplorer()",
+    "widgets.PadExplorer()",
     "widgets.RunPanel()",
     "wb.sweep(flags, d=[256, 512], workers=1)",
     "widgets.SweepPanel('-prec=bf16 -b=1 -h=1 -d=128 -mask=t', values='64,128')",
@@ -168,6 +169,14 @@ def test_warp_id_explorer(lab):
     expect(point(panel, 0.5, 0.2)).to_contain_text(re.compile("recomputed, .*: v_readfirstlane"))
     choose(panel, "Tier", label="decode_d128_m16")
     expect(panel.locator("img")).to_have_attribute("alt", re.compile("0 recomputed, 0 cached"))
+
+
+def test_pad_explorer(lab):
+    panel = lab.page.locator(".wb-PadExplorer")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile("32 cycles, where 2"))
+    choose(panel, "Bytes of each pad", label="16")
+    expect(panel.locator("img")).to_have_attribute("alt", re.compile(": 2 cycles, where 2"))
+    expect(panel).to_contain_text(". 0 conflict cycles")
 
 
 def test_run_panel(lab):
