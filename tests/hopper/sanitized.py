@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 import workbench as wb
-from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.dispatcher import PIPELINE_TABLE, dispatch
 from workbench.fmha.tiles import HEAD_SIZES
 from workbench.fmha.unified.pipeline import TIER_SIZES
 
@@ -21,12 +21,13 @@ PLANTED = """extern "C" __global__ void planted(int* out, int beyond) {
 def cases(pipeline):
     if pipeline == "unified":
         for d, m0 in TIER_SIZES.values():
-            for prec in ("bf16", "fp8bf16 -qscale=pt"):
+            for prec in PIPELINE_TABLE["unified"].precisions:
                 yield f"-prec={prec} -d={d} -s=70 -page_block_size=32 -num_splits=2", {"m0": m0}
         return
     for d, d_v in HEAD_SIZES:
         for s in (10, 30, 200, 2100):
-            yield f"-prec=bf16 -d={d} -d_v={d_v} -s={s}", {}
+            for prec in ("fp16", "bf16"):
+                yield f"-prec={prec} -d={d} -d_v={d_v} -s={s}", {}
     if pipeline == "tma_wgmma":  # More jobs than multiprocessors, so that slots are handed on.
         for knobs in ({"consumers": 2}, {"consumers": 3}, {"q_in": "lds"}):
             yield "-prec=bf16 -d=64 -h=140 -h_k=1 -s=100 -s_k=130", knobs
