@@ -17,8 +17,9 @@ _HEAD = (
     "<h1>FMHA workbench studies</h1>"
 )
 _ORIGINS = (
-    "Every result below comes from a compiled kernel. Counts and bytes are exact, from the "
-    "emulator; cycles and times are modelled, not measured; upstream's figures are labelled."
+    "Every result below comes from a compiled kernel. For AMD GPUs, counts and bytes are exact, "
+    "from the emulator, and cycles and times are modelled. Measurements on an NVIDIA GPU and "
+    "upstream's figures are labelled."
 )
 
 
