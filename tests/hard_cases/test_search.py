@@ -61,6 +61,13 @@ def test_only_a_failure_shrinks_and_the_printed_forms_repeat_it():
         printed["test_qr_async_trload_wrong_output"]()
 
 
+def test_weights_that_underflow_beside_a_zero_of_v_are_no_failure():
+    flags = "-prec=fp8bf16 -b=2 -h=2 -s=257 -s_k=128 -d=64 -scale_s=2 -mask=t:3,0 -seed=580"
+    trial = wb.try_case("unified", flags)
+    assert trial.passed, trial
+    assert trial.run.output[0, 1, 104, 31] == 0
+
+
 @pytest.mark.wide(share=0.05)
 @pytest.mark.parametrize(
     ("pipeline", "target", "only"),

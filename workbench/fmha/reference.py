@@ -152,8 +152,10 @@ def _rounding_bound(
     the output, so there the plain sum of the errors, which no rounding can exceed, limits it.
     """
     # Beside a heavy sink every error is tiny, and its square would underflow.
-    unit = errors.max(axis=1, initial=np.finfo(np.float32).tiny, keepdims=True)
-    noise = unit * np.sqrt(np.square(errors / unit) @ v_squared)
+    tiny = np.finfo(np.float32).tiny
+    unit = errors.max(axis=1, initial=tiny, keepdims=True)
+    # Where V is 0 at a row's one heavy key, only squares that still underflow are left.
+    noise = unit * np.sqrt(np.square(errors / unit) @ v_squared + tiny)
     bound = 6 * noise if dtype.itemsize > 1 else np.minimum(3 * noise, errors @ np.sqrt(v_squared))
     return np.asarray(bound, np.float64)  # Times V's largest, a float32 could become infinite.
 
