@@ -7,7 +7,7 @@ NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON = $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && break; done; echo $$name)
 PLACE := $(if $(CONDA),.conda,.venv)
-EXTRAS_.conda := hip
+EXTRAS_.conda := hip,triton
 EXTRAS_.venv := hip,llvm
 BIN := $(PLACE)/bin
 INSTALLED := $(PLACE)/.installed

@@ -22,6 +22,6 @@ dependencies:
   - nbval
   - numpy
   - pandas
-  # The workbench itself, with hip-python from PyPI
+  # The workbench itself, with hip-python and Triton from PyPI
   - pip:
-      - --editable .[hip]
+      - --editable .[hip,triton]

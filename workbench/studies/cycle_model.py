@@ -96,6 +96,9 @@ def baselines() -> Outcome:
     profile, conflicts = launch.profile(), launch.counters["SQ_LDS_BANK_CONFLICT"]
     valid = table[table["status"] == "valid"]
     triton = valid.loc[valid["kernel"] == "Triton", "cycles"].astype(float).min()
+    if pd.isna(triton):
+        missing = "Triton's figures are missing: pip install 'fmha-workbench[triton]'."
+        return Outcome(evidence=[], conclusion=missing, holds=False)
     amd = int(_attention_errors().query(AMD_ROW)["cycles"].item())
     rows = [*zip(valid["kernel"] + " " + valid["config"], valid["cycles"], strict=True)]
     cycles = pd.DataFrame([*rows, ("AMD assembly", amd)], columns=["kernel", "cycles"])
