@@ -115,7 +115,7 @@ inline float round_to_odd(double value) {
 }
 
 inline float flush_subnormal(float value) {
-  return float_of(bits_of(value) & (bits_of(value) & kInfinityBits ? ~0u : 0x80000000u));
+  return float_of(bits_of(value) & (-u32{(bits_of(value) & kInfinityBits) != 0} | 0x80000000u));
 }
 
 template <class T>

@@ -32,9 +32,8 @@ T median(T a, T b, T c) {
 // Within one unit in the last place, like the hardware, and the same on every host.
 float exp2_flushed(float x) {
   constexpr float kRoundToInteger = 0x1.8p23f;
-  const float bounded = x < -127 ? -127 : x > 128 ? 128 : x;
-  const float shifted = bounded + kRoundToInteger;
-  const float fraction = bounded - (shifted - kRoundToInteger);
+  const float shifted = x + kRoundToInteger;
+  const float fraction = x - (shifted - kRoundToInteger);
   // Taylor's series of 2^fraction on [-1/2, 1/2].
   constexpr double kLn2 = std::numbers::ln2, kCubed = kLn2 * kLn2 * kLn2;
   float sum = float(kCubed * kCubed * kLn2 / 5040);
@@ -45,8 +44,10 @@ float exp2_flushed(float x) {
   sum = std::fma(sum, fraction, float(kLn2 * kLn2 / 2));
   sum = std::fma(sum, fraction, float(kLn2));
   sum = std::fma(sum, fraction, 1.0f);
+  // Masks, since GCC turns selects into branches around the series and then does not vectorise.
+  const u32 inside = -u32{x >= -126} & -u32{x < 128}, above = -u32{x >= 128}, nan = -u32{x != x};
   const u32 bits = bits_of(sum) + (bits_of(shifted) << 23);
-  return x != x ? x + x : float_of(x < -126 ? 0 : x >= 128 ? kInfinityBits : bits);
+  return float_of((bits & inside) | (kInfinityBits & above) | (bits_of(x + x) & nan));
 }
 
 // The f32 transcendental unit has no subnormals.

@@ -82,6 +82,22 @@ constexpr int by_columns(int lane, int element) {
   return kGroup * element + lane;
 }
 
+// gfx950's 16-bit read is the common case: four lanes hold a row, and two rows make a register.
+template <>
+void Transposing<u16, 8, 16, by_columns<16>>::gather(u8* const* lanes, Row* rows, int count) {
+  typedef u64 Lanes __attribute__((vector_size(32)));
+  typedef u16 Narrow __attribute__((vector_size(32)));
+  typedef u32 Wide __attribute__((vector_size(64), may_alias));
+  for (int first = 0; first < count; first += 16) {
+    auto row = [&](int index) {
+      auto read = [&](int lane) { return read_unaligned<u64>(lanes[first + 4 * index + lane]); };
+      return __builtin_convertvector(Narrow(Lanes{read(0), read(1), read(2), read(3)}), Wide);
+    };
+    for (int dword = 0; dword < 2; ++dword)
+      *reinterpret_cast<Wide*>(&rows[dword][first]) = row(2 * dword) | row(2 * dword + 1) << 16;
+  }
+}
+
 constexpr int by_blocks_of_four(int lane, int element) {
   return 8 * (8 * (element / 4) + 4 * (lane / 8) + element % 4) + lane % 8;
 }
