@@ -86,7 +86,9 @@ def _execute(words: list[str]) -> int:
     # Taken out first, or argparse would read CK's -h=32 as a call for help.
     takes_flags = getattr(command, "TAKES_CK_FLAGS", False)
     flags = [word for word in words[1:] if takes_flags and _CK_FLAG.match(word)]
-    arguments = parser.parse_intermixed_args([word for word in words[1:] if word not in flags])
+    # Python 3.11 forgets a `--` when it parses intermixed arguments.
+    parse = parser.parse_args if "--" in words else parser.parse_intermixed_args
+    arguments = parse([word for word in words[1:] if word not in flags])
     arguments.flags = flags
     return int(command.execute(arguments))
 

@@ -1,4 +1,4 @@
-// Declarations only: a file's host code must parse, though just its kernels are compiled.
+// A file's host code must parse, though just its kernels are compiled.
 #pragma once
 
 #include "core.h"
@@ -60,7 +60,9 @@ struct hipDeviceProp_t {
 // None of these is ever called, so one type that takes any arguments serves them all.
 struct wb_host_call {
   template <class... Arguments>
-  hipError_t operator()(Arguments&&...) const;
+  hipError_t operator()(Arguments&&...) const {
+    return hipSuccess;
+  }
 };
 extern const wb_host_call hipDeviceCanAccessPeer, hipDeviceDisablePeerAccess,
     hipDeviceEnablePeerAccess, hipDeviceGetAttribute, hipDeviceReset, hipDeviceSynchronize,
