@@ -25,7 +25,8 @@ A, B, C = (RANDOM.standard_normal((3, LANES)) * 2.0 ** RANDOM.integers(-20, 20, 
 )
 A[:512], B[:512], C[:512] = np.array(list(itertools.product(EDGES, repeat=3)), f32).T
 # Pairs of halves, with no signalling NaN.
-X, Y, Z = (np.stack([v, np.roll(v, 100)], 1).astype(f16) for v in (A, B, C))
+with np.errstate(over="ignore"):
+    X, Y, Z = (np.stack([v, np.roll(v, 100)], 1).astype(f16) for v in (A, B, C))
 INPUTS = [v.view(np.uint32).ravel() for v in (A, B, C, A, X, Y, Z)]
 KEPT = np.full(LANES, UNTOUCHED, np.uint32).view(f16).reshape(-1, 2)
 ZERO = np.zeros(LANES, f16)
@@ -143,9 +144,8 @@ def test_exact(target, simd):
 
 
 def test_transcendentals_are_within_one_unit(simd):
-    x = np.concatenate([RANDOM.uniform(-126, 127, 512), 2.0 ** RANDOM.uniform(-20, 6, 512)]).astype(
-        f32
-    )
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.uniform(-126, 127, 512), 2.0 ** rng.uniform(-20, 6, 512)]).astype(f32)
     wide = x.astype(f64)
     cases = {
         "v_exp_f32 v40, v2": np.exp2(wide),
@@ -192,8 +192,9 @@ def test_every_8_bit_code_and_every_tie(target, name, dtype, simd):
 @pytest.mark.parametrize(("name", "dtype"), [("float", f32), ("double", f64)])
 def test_the_compilers_division_and_root_are_ieee(target, name, dtype):
     limits = np.finfo(dtype)
-    exponents = RANDOM.integers(limits.minexp - limits.nmant, limits.maxexp, (2, 8 * LANES))
-    a, b = np.ldexp(RANDOM.uniform(-1, 1, exponents.shape), exponents).astype(dtype)
+    rng = np.random.default_rng(0)
+    exponents = rng.integers(limits.minexp - limits.nmant, limits.maxexp + 1, (2, 512 * LANES))
+    a, b = np.ldexp(rng.uniform(-1, 1, exponents.shape), exponents).astype(dtype)
     a[:LANES], b[:LANES] = A, B
     source = f"""__global__ void k({name}* a, {name}* b) {{
       const int i = blockIdx.x * 256 + threadIdx.x;
@@ -201,6 +202,6 @@ def test_the_compilers_division_and_root_are_ieee(target, name, dtype):
       a[i] = x / y, b[i] = __builtin_elementwise_sqrt(y);
     }}"""
     quotient, root = a.copy(), b.copy()
-    wb.compile(source, target).launch(32, 256, [quotient, root], backend="emulator")
+    wb.compile(source, target).launch(len(a) // 256, 256, [quotient, root], backend="emulator")
     np.testing.assert_array_equal(quotient, a / b)
     np.testing.assert_array_equal(root, np.sqrt(b))

@@ -193,10 +193,15 @@ struct Division {
 
   // Undoes the scaling: up for a large quotient and down for a small one, with one rounding.
   static T fma_and_unscale(T a, T b, T quotient, bool scaled) {
-    if (!scaled) return std::fma(a, b, quotient);
-    using Wide = std::conditional_t<kDouble, long double, double>;
-    const int direction = std::fabs(quotient) >= 1 ? 1 : -1;
-    return T(std::ldexp(Wide(a) * b + quotient, direction * kScale));
+    const T sum = std::fma(a, b, quotient);
+    if (!scaled) return sum;
+    if (std::fabs(quotient) >= 1) return std::ldexp(sum, kScale);
+    // A subnormal result rounds again. At a tie, what the first rounding dropped decides.
+    const T result = std::ldexp(sum, -kScale), rest = sum - std::ldexp(result, kScale);
+    const T dropped = std::fma(a, b, quotient - sum);
+    const bool is_tie = 2 * std::fabs(rest) == std::ldexp(Limits::denorm_min(), kScale);
+    const bool goes_on = is_tie && dropped != 0 && (dropped > 0) == (rest > 0);
+    return goes_on ? result + std::copysign(Limits::denorm_min(), rest) : result;
   }
 
   static T fix_up(T quotient, T denominator, T numerator) {
