@@ -116,3 +116,9 @@ def test_attention_with_slopes_and_a_sink():
 def test_attention_names_what_is_wrong(changes, cause):
     with pytest.raises(wb.WorkbenchError, match=cause):
         wb.attention(**dict.fromkeys("qkv", np.zeros((1, 2, 4, 8), np.float16)) | changes)
+
+
+def test_findings_have_their_columns_where_nothing_was_launched():
+    nothing, one_row = (wb.run(f"-b=1 -h=1 -s={s} -s_k=5 -d=64") for s in (0, 1))
+    assert nothing.launch is None
+    assert list(nothing.findings) == list(one_row.findings)

@@ -61,7 +61,6 @@ class Recording:
         self._raise_fault(collected["fault"])
         self._summaries = np.frombuffer(collected["workgroups"], records.WORKGROUP)
         self.workgroup_instructions = self._summaries["instructions"]
-        self.signatures = self._summaries["path_hash"] ^ self.workgroup_instructions
         # The core's program ends with one instruction of its own.
         self.counts = np.frombuffer(collected["counts"], np.uint64)[:-1].astype(np.int64)
         totals = np.frombuffer(collected["lds_totals"], records.LDS_TOTALS)[:-1]

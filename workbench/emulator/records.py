@@ -30,8 +30,8 @@ LDS_USE = np.dtype(
 COMPUTED_BYTES, UNWRITTEN_BYTES = -1, -2  # in place of a buffer
 LANE_ADDRESS = np.dtype([(name, "u4") for name in ("wave", "step", "lane", "piece", "address")])
 
-# A tag is the guest address that a byte came from, or one of these.
-COMPUTED_TAG, ZERO_FILL_TAG, UNWRITTEN_TAG = 0, 1, 1 << 63
+# A tag is the guest address that a byte came from, 0 for a computed byte, or one of these.
+ZERO_FILL_TAG, UNWRITTEN_TAG = 1, 1 << 63
 WRITER_WAVES = 32  # a writer is instruction * WRITER_WAVES + wave, or -1
 
 

@@ -97,8 +97,14 @@ class Run:
         """Those of every launch."""
         import pandas as pd
 
+        from workbench.probes.findings import COLUMNS
+
         tables = [launch.findings for launch in self.launches]
-        found = [table for table in tables if len(table)] or tables[:1] or [pd.DataFrame()]
+        found = (
+            [table for table in tables if len(table)]
+            or tables[:1]
+            or [pd.DataFrame(columns=COLUMNS)]
+        )
         return pd.concat(found, ignore_index=True)
 
     @property
