@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from workbench.bench.figures import HEADLINE, LARGE, Measurement
 from workbench.errors import WorkbenchError
+from workbench.fmha.problem import Problem
+from workbench.studies import STUDIES
 
 _IMPORT = "import time; t = time.perf_counter(); import workbench; print(time.perf_counter() - t)"
 
@@ -35,8 +37,12 @@ def _python(*words: str) -> _Usage:
     return _Usage(output, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
 
 
+def _workbench_run(flags: str) -> _Usage:
+    return _python("-m", "workbench", "run", *flags.split(), "--backend=emulator")
+
+
 def _run(name: str, flags: str, seconds: float, gib: float) -> Iterator[Measurement]:
-    usage = _python("-m", "workbench", "run", *flags.split(), "--backend=emulator")
+    usage = _workbench_run(flags)
     yield Measurement(f"workbench run, {name}, cold", usage.wall, "s", at_most=seconds)
     yield Measurement("  its CPU time", usage.cpu, "CPU s")
     yield Measurement("  its peak memory", usage.peak_gib, "GiB", at_most=gib)
@@ -46,6 +52,23 @@ def command(repeats: int) -> Iterator[Measurement]:
     seconds = min(float(_python("-c", _IMPORT).output) for _ in range(repeats))
     yield Measurement("import workbench", seconds, "s", at_most=0.5)
     yield from _run("d=256 s=1024", HEADLINE, 15, 1)
+
+
+def memory(repeats: int) -> Iterator[Measurement]:
+    """What ten times the batch adds to a command's peak, against what it adds to the tensors."""
+    usual = Problem.from_flags(HEADLINE)
+    problems = (usual, usual.replace(b=10))
+    small, big = (_workbench_run(problem.to_flags()).peak_gib for problem in problems)
+    tensors = (problems[1].traffic_bytes - usual.traffic_bytes) / 2**30
+    yield Measurement(
+        "peak memory added by b=10, over the tensors added", (big - small) / tensors, "x"
+    )
+
+
+def studies(repeats: int) -> Iterator[Measurement]:
+    for name in STUDIES:
+        seconds = _python("-m", "workbench", "study", name).wall
+        yield Measurement(f"workbench study {name}, cold", seconds, "s", at_most=120)
 
 
 def large(repeats: int) -> Iterator[Measurement]:

@@ -15,8 +15,11 @@ from workbench.fmha.flags import integer
 _GROUPS = {
     "command": "commands",
     "large": "commands",
+    "memory": "commands",
+    "studies": "commands",
     "emulator": "emulation",
     "scaling": "emulation",
+    "stops": "stops",
     "model": "modelling",
     "controls": "controls",
 }
