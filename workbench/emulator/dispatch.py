@@ -25,7 +25,7 @@ ARGUMENT_PADDING = 64  # compilers widen their loads past the last argument
 PRELOAD_PROLOGUE_BYTES = 256
 DYNAMIC_STACK_BYTES = 16 * 1024
 MOST_SCRATCH_BYTES = 256 * 1024
-DEFAULT_PATIENCE_SECONDS = 10.0
+DEFAULT_PATIENCE_SECONDS = 14.0
 LANDINGS: dict[str | int, int] = {"early": 0, "late": 1}
 SEEDED = 2
 

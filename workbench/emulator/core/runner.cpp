@@ -11,9 +11,9 @@ namespace {
 constexpr u8 kPoison = 0xff;
 constexpr u64 kSliceLength = 1 << 14;
 
-double thread_seconds() {
+double seconds_on(clockid_t clock) {
   timespec now;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec + 1e-9 * now.tv_nsec;
 }
 
@@ -24,9 +24,11 @@ void Watchdog::check(u64 last_address, double patience) {
   if (!slices_) seen_.clear();
   if (slices_++ % kSlicesBetweenLooks || patience <= 0) return;
   const bool is_new = seen_.size() < kMostRemembered && seen_.insert(last_address >> 16).second;
+  const Moment now{seconds_on(CLOCK_MONOTONIC), seconds_on(CLOCK_THREAD_CPUTIME_ID)};
+  // A busy machine should not stretch the wait much, nor a paused process use it up.
   if (is_new)
-    last_progress_ = thread_seconds();
-  else if (thread_seconds() - last_progress_ > patience)
+    last_progress_ = now;
+  else if (now.wall - last_progress_.wall > patience && now.cpu - last_progress_.cpu > patience / 3)
     throw Fault("the workgroup seems to loop for ever: it has reached no new memory for " +
                 std::to_string(int(patience)) + " s (WORKBENCH_PATIENCE sets that limit)");
 }

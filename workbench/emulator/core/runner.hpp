@@ -41,8 +41,12 @@ class Watchdog {
   void check(u64 last_address, double patience);
 
  private:
+  struct Moment {
+    double wall = 0, cpu = 0;
+  };
+
   u64 slices_ = 0;
-  double last_progress_ = 0;
+  Moment last_progress_;
   std::unordered_set<u64> seen_;
 };
 
