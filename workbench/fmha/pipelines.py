@@ -88,6 +88,9 @@ class Qr(Pipeline):
     features = _FEATURES | {"dropout", "descale"}
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
+        spills = target.name == "gfx1250" and tile.d == 256 and problem.features & _SCORE_TERMS
+        if spills and "n0" not in knobs and not problem.fp8:
+            tile = replace(tile, n0=32)
         return super().variant(problem, target, _sliced_for(problem, target, tile), knobs)
 
 
