@@ -110,6 +110,6 @@ def scaling(repeats: int) -> Iterator[Measurement]:
         ("b=10", usual.replace(b=10)),
         ("s=3328", usual.replace(s=3328, s_k=3328)),
     ):
-        cost = _emulate(larger, 1).cpu / larger.flop
+        cost = _emulate(larger, repeats).cpu / larger.flop
         what = f"time a FLOP at {name} ({larger.flop / usual.flop:.1f}x the work) over the usual"
         yield Measurement(what, cost / base, "x", at_most=1.25)
