@@ -54,6 +54,8 @@ def test_running_off_the_end():
     [
         ("v_mfma_f64_16x16x4_f64 v[8:15], v[2:3], v[4:5], 0", "v_mfma_f64_16x16x4_f64"),
         ("v_mfma_f32_16x16x16_f16 v[8:11], v[2:3], v[4:5], 0 blgp:1", "modifier blgp"),
+        ("v_mfma_f32_16x16x4_4b_f16 v[8:23], v[2:3], v[4:5], 0 cbsz:3", "cbsz:3 abid:0"),
+        ("v_mfma_f32_4x4x4_16b_f16 v[8:11], v[2:3], v[4:5], 0 cbsz:1 abid:2", "undefined"),
         ("s_getreg_b32 s4, hwreg(HW_REG_HW_ID)", "HW_REG_HW_ID"),
         ("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3", "round"),
     ],

@@ -47,6 +47,8 @@ def about(value):
         pytest.param([EXP], 1, 8, id="transcendental"),
         pytest.param(["s_nop 7"], 1, 32, id="nop"),
         pytest.param([MFMA], 8, 64, id="two waves share the matrix pipe"),
+        pytest.param(["v_mfma_f32_4x4x4_16b_f16 v[8:11], v[2:3], v[4:5], 0"], 8, 16, id="4x4"),
+        pytest.param(["v_mfma_i32_16x16x4_4b_i8 v[8:23], v2, v4, 0"], 1, 32, id="four blocks"),
         pytest.param([MFMA, *[ADD] * 6], 1, 32, id="six additions hide behind an MFMA"),
         pytest.param([MFMA, *[ADD] * 8], 1, 40, id="eight do not"),
         pytest.param([MFMA, *[EXP] * 3], 1, 32, id="three exponentials hide"),

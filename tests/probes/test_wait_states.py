@@ -16,6 +16,8 @@ MFMA_4 = "v_mfma_f32_16x16x16_f16 v[16:19], v[2:3], v[4:5], v[32:35]"
 SGEMM = "v_mfma_f32_32x32x2_f32 v[16:31], v2, v4, v[32:47]"
 MIXED = "v_mfma_f32_32x32x64_f8f6f4 v[16:31], v[48:55], v[56:63], v[32:47]"
 FP4 = "v_mfma_f32_32x32x64_f8f6f4 v[16:31], v[48:51], v[56:59], v[32:47] cbsz:4 blgp:4"
+MFMA_2 = "v_mfma_f32_4x4x4_16b_f16 v[16:19], v[2:3], v[4:5], v[32:35]"
+TWO_BLOCKS = "v_mfma_f32_32x32x4_2b_f16 v[16:47], v[2:3], v[4:5], 0"
 WMMA = "v_wmma_f32_16x16x32_f16 v[16:23], v[48:55], v[56:63], v[32:39]"
 WMMA_FP8 = "v_wmma_f32_16x16x64_fp8_fp8 v[16:23], v[48:55], v[56:63], v[32:39]"
 USE = "v_add_f32 v1, v17, v17"
@@ -27,6 +29,12 @@ RULES = [
     ("gfx942", MFMA_8, USE, 11),
     ("gfx950", MFMA_4, USE, 8),
     ("gfx942", MFMA_4, "v_mov_b32 v19, 0", 7),
+    ("gfx950", MFMA_2, USE, 5),
+    ("gfx942", MFMA_2, USE, 5),
+    ("gfx942", MFMA_2, MFMA_2.replace("32:35", "16:19"), 2),
+    ("gfx950", MFMA_2, MFMA_2.replace("32:35", "18:21"), 4),
+    ("gfx950", MFMA_2, "v_mfma_f32_4x4x1_16b_f32 v[60:63], v2, v4, v[18:21]", 3),
+    ("gfx942", TWO_BLOCKS, USE, 19),
     ("gfx950", SGEMM, USE, 18),
     ("gfx950", MIXED, USE, 20),
     ("gfx950", FP4, USE, 12),

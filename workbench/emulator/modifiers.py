@@ -210,6 +210,18 @@ def _matrix(draft: Draft) -> None:
         raise Refusal("sign modifiers on a matrix operand")
 
 
+def _broadcasts(draft: Draft) -> None:
+    cbsz, abid, blgp = (draft.line.number(name) for name in ("cbsz", "abid", "blgp"))
+    if not abid < 2**cbsz <= draft.definition.matrix_blocks:
+        raise Refusal(f"cbsz:{cbsz} abid:{abid}, which {draft.line.mnemonic} leaves undefined")
+    draft.fields |= {"cbsz": cbsz, "abid": abid, "blgp": blgp}
+
+
+def _matrix_broadcasts(draft: Draft) -> None:
+    _matrix(draft)
+    _broadcasts(draft)
+
+
 def _matrix_formats(draft: Draft) -> None:
     _matrix(draft)
     line = draft.line
@@ -239,6 +251,8 @@ MODIFIER_FAMILIES: dict[str, Callable[[Draft], None]] = {
     "swizzle": _swizzle,
     "memory": _memory,
     "matrix": _matrix,
+    "matrix_broadcasts": _matrix_broadcasts,
+    "integer_broadcasts": _broadcasts,
     "integer_signs": _integer_signs,
     "uniform_scale": _uniform_scale,
     "matrix_formats": _matrix_formats,

@@ -33,6 +33,7 @@ class Definition(NamedTuple):
     pieces: int
     transposes: bool
     matrix: tuple[int, int, int, int]
+    matrix_blocks: int
     saturates: bool
     keeps_half: bool
     writes_exec: bool

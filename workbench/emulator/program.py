@@ -127,6 +127,7 @@ def _declarations(decoded: Decoded) -> dict[str, Any]:
         "lane_bytes": definition.lane_bytes * definition.pieces if definition else 0,
         **{f"wait_{queue}": limit for queue, limit in zip(QUEUES[1:], waits[1:], strict=True)},
         **dict(zip(("matrix_m", "matrix_n", "matrix_k", "matrix_bits"), matrix, strict=True)),
+        "matrix_blocks": definition.matrix_blocks if definition else 1,
         "dpp": "lanes_enabled" in decoded.fields,
         "dual": "partner" in decoded.fields,
         "immediate": decoded.immediate,

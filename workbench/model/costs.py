@@ -45,6 +45,8 @@ BARRIER_KINDS = {
 
 def matrix_cycles(row: Row, device: Device) -> int:
     m, n, k, bits = row.matrix_m, row.matrix_n, row.matrix_k, row.matrix_bits
+    if row.matrix_blocks > 1:
+        return int(device[f"matrix_{m}x{n}_blocks"])
     at_peak_rate = 2 * m * n * k * bits / 16 / device["matrix_flop_per_cycle"]
     return int(max(device["issue"], device.get(f"matrix_{m}x{n}x{k}_{bits}", at_peak_rate)))
 

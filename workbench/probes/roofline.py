@@ -20,7 +20,7 @@ def roofline(timing: Timing) -> pd.DataFrame:
     def busy(pipe: str) -> float:
         return float(executions @ [cost.get(pipe, 0) for cost in timing.costs])
 
-    shapes = table[["matrix_m", "matrix_n", "matrix_k"]].to_numpy(np.int64)
+    shapes = table[["matrix_m", "matrix_n", "matrix_k", "matrix_blocks"]].to_numpy(np.int64)
     flop = float(executions @ (2 * shapes.prod(axis=1) * (table["pipe"] == "matrix").to_numpy()))
     flop_rate = flop / busy("matrix") if flop else device["matrix_flop_per_cycle"]
     lds_ports = min(2, device["lds_partitions"])

@@ -18,6 +18,8 @@ from workbench.probes.register_roles import LANE_SWAPS, M0_MASK, Role, Roles, ro
 
 Waits = int | Callable[[Decoded], int]
 VALU_PIPES = ("valu", "trans", "matrix")
+# A 4x4 MFMA is too short to forward its result, and takes no longer on gfx950.
+SHORTEST_PASSES = 2
 
 
 class Rule(NamedTuple):
@@ -49,6 +51,8 @@ def _passes(decoded: Decoded) -> int:
     definition = decoded.definition
     assert definition
     size = definition.matrix[0]
+    if definition.matrix_blocks > 1:
+        return size // 2
     is_mixed_8_bit = definition.syntax == "matrix_formats" and min(decoded.fields["format"]) < 2
     return (8 if size == 32 else 4) * (2 if is_mixed_8_bit or _is_sgemm(decoded) else 1)
 
@@ -76,7 +80,8 @@ def _cdna_rules(generation: int) -> list[Rule]:
         return _passes(mfma) + (0 if _is_sgemm(mfma) else 1 + generation)
 
     def finished(mfma: Decoded) -> int:
-        return overlapping(mfma) + 2
+        is_short = _passes(mfma) == SHORTEST_PASSES and not _is_sgemm(mfma)
+        return overlapping(mfma) + 2 - (generation if is_short else 0)
 
     def addend_read(mfma: Decoded) -> int:
         return 0 if _is_sgemm(mfma) else _passes(mfma) - 1
@@ -89,7 +94,7 @@ def _cdna_rules(generation: int) -> list[Rule]:
         Rule("MFMA result to VALU", Role.MATRIX_RESULT, valu, finished),
         Rule("MFMA result to memory", Role.MATRIX_RESULT, (Role.MEMORY_SOURCE,), finished),
         Rule("MFMA result to MFMA A or B", Role.MATRIX_RESULT, (Role.MATRIX_FACTOR,), finished),
-        Rule("MFMA result to part of C", Role.MATRIX_RESULT, (Role.MATRIX_ADDEND,), overlapping),
+        Rule("MFMA result to MFMA C", Role.MATRIX_RESULT, (Role.MATRIX_ADDEND,), overlapping),
         Rule("MFMA's C overwritten", Role.MATRIX_ADDEND, (Role.VALU_RESULT,), addend_read),
         Rule("VALU result to MFMA", Role.VALU_RESULT, (Role.MATRIX_INPUT,), 2),
         Rule("dot product result", Role.DOT_RESULT, dot_users, 3),
@@ -228,17 +233,25 @@ class _Search:
         for rule, mask, needed in demands:
             for role in rule.seconds if issued < needed else ():
                 shared = mask & self.roles[second].get(role, 0) & ~rewritten
-                if shared and not self._is_forwarded(rule, role, first, second):
+                left = self._after_forwarding(rule, role, first, second, needed) if shared else 0
+                if issued < left:
                     name = register_name((shared & -shared).bit_length() - 1, self.target)
-                    yield Hazard(first, second, rule.pattern, name, needed, reached)
+                    yield Hazard(first, second, rule.pattern, name, left, reached)
 
-    def _is_forwarded(self, rule: Rule, role: Role, first: int, second: int) -> bool:
+    def _after_forwarding(
+        self, rule: Rule, role: Role, first: int, second: int, needed: int
+    ) -> int:
         """An accumulation passes straight from one operation to the next of its kind."""
         earlier, later = self.program.decoded[first], self.program.decoded[second]
         if role == Role.MATRIX_ADDEND:
-            is_same = self.roles[first][rule.first] == self.roles[second][role]
-            return is_same or (_is_sgemm(earlier) and not _is_sgemm(later))
-        if rule.first == Role.DOT_RESULT and earlier.mnemonic == later.mnemonic:
+            if _is_sgemm(earlier) and not _is_sgemm(later):
+                return 0
+            if self.roles[first][rule.first] == self.roles[second][role]:
+                return SHORTEST_PASSES if self.matrix_passes[first] == SHORTEST_PASSES else 0
+            if _is_sgemm(later) and self.matrix_passes[first] == SHORTEST_PASSES:
+                return min(needed, SHORTEST_PASSES + 1)
+        elif rule.first == Role.DOT_RESULT and earlier.mnemonic == later.mnemonic:
             factors = [source.span for source in later.fields["src"][:2]]
-            return role == Role.VALU_RESULT or earlier.writes[0] not in factors
-        return False
+            if role == Role.VALU_RESULT or earlier.writes[0] not in factors:
+                return 0
+        return needed

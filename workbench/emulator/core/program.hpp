@@ -110,8 +110,9 @@ struct Shape {
   int dwords() const { return (bytes + 3) / 4; }
 };
 
+// `blocks` independent products, each of size x depth by depth x size.
 struct MatrixShape {
-  int size = 0, depth = 0, bits = 0;
+  int size = 0, depth = 0, bits = 0, blocks = 1;
 };
 
 struct Definition {
@@ -163,6 +164,7 @@ struct Instruction {
 
   i32 offset = 0, offset1 = 0;
   bool offen = false, idxen = false, scale_offset = false;
+  u8 cbsz = 0, abid = 0, blgp = 0;  // the lanes that an MFMA's A and B come from
   u8 format[2] = {};  // of a matrix instruction's A and B; for integers, 1 is unsigned
   i8 wait[kQueues] = {-1, -1, -1, -1, -1, -1, -1};
   u8 indexed = 0;  // sources 0-2 and the destination whose register number M0 offsets

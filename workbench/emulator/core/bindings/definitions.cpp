@@ -35,6 +35,7 @@ nb::dict describe(const Definition& definition) {
   fields["pieces"] = definition.shape.pieces;
   fields["transposes"] = definition.shape.source_byte != nullptr;
   fields["matrix"] = nb::make_tuple(matrix.size, matrix.size, matrix.depth, matrix.bits);
+  fields["matrix_blocks"] = matrix.blocks;
   fields["saturates"] = definition.saturating != nullptr;
   fields["keeps_half"] = definition.keeps_half;
   fields["writes_exec"] = definition.writes_exec;
@@ -89,6 +90,9 @@ void read_modifiers(const nb::dict& fields, Instruction& instruction) {
   take(fields, "idxen", instruction.idxen);
   take(fields, "scale_offset", instruction.scale_offset);
   take(fields, "indexed", instruction.indexed);
+  take(fields, "cbsz", instruction.cbsz);
+  take(fields, "abid", instruction.abid);
+  take(fields, "blgp", instruction.blgp);
   take_array(fields, "format", instruction.format);
   take_array(fields, "wait", instruction.wait);
   take(fields, "phases", instruction.bank_rule.phases);

@@ -29,6 +29,15 @@ struct Xf32 {
   static float decode(u32 bits) { return float_of(bits & ~0x1fffu); }
 };
 
+struct Single {
+  static constexpr int kBits = 32;
+  static float decode(u32 bits) { return float_of(bits); }
+};
+
+struct Byte {
+  static constexpr int kBits = 8;
+};
+
 // Registers are read as they are; a constant is the same in all of them.
 const Row* operand_rows(const Wave& wave, const Operand& operand, int count, Row* scratch) {
   if (operand.kind == Operand::vector) return &wave.vgpr[operand.index];
@@ -100,40 +109,50 @@ void multiply(Wave& wave, const Instruction& instruction) {
   accumulate<kSize, kWave>(wave, instruction, a, b, kDepth);
 }
 
-// The integer and f32 forms, element by element: their products are not exact in a float.
-template <int kSize, int kDepth, class Element>
+template <class Format>
+auto factor_of(const Instruction& instruction, int side, u32 code) {
+  if constexpr (std::is_same_v<Format, Byte>)
+    return instruction.format[side] ? u32(u8(code)) : u32(i8(code));
+  else
+    return Format::decode(code);
+}
+
+u32 multiply_add(u32 a, u32 b, u32 sum) { return a * b + sum; }
+u32 multiply_add(float a, float b, u32 sum) { return bits_of(std::fma(a, b, float_of(sum))); }
+
+// Any shape, with broadcasts, and for factors whose products are not exact in a float.
+template <class Format>
 void multiply_slowly(Wave& wave, const Instruction& instruction) {
-  constexpr int kPerDword = 4 / sizeof(Element);
-  const int groups = wave.size / kSize, result_rows = kSize / groups;
-  auto integer = [&](u32 bits, int side) -> int {
-    return instruction.format[side] ? u8(bits) : i8(bits);
-  };
-  Row scratch[3][16], result[16];
-  const Row* a = operand_rows(wave, instruction.src[0], 16, scratch[0]);
-  const Row* b = operand_rows(wave, instruction.src[1], 16, scratch[1]);
-  std::copy_n(operand_rows(wave, instruction.src[2], 16, scratch[2]), result_rows, result);
-  for (int reg = 0; reg < result_rows; ++reg)
-    for (int group = 0; group < groups; ++group)
-      for (int k = 0; k < kDepth; ++k) {
-        const int element = k / groups, first_lane = k % groups * kSize;
-        auto read = [&](const Row* rows, int index) {
-          return rows[element / kPerDword][first_lane + index] >> 8 * (element % kPerDword);
-        };
-        const u32 factor = read(a, accumulator_row(kSize, wave.size, reg, group));
-        for (int column = 0; column < kSize; ++column) {
-          u32& sum = result[reg][group * kSize + column];
-          if constexpr (std::is_same_v<Element, float>)
-            sum = bits_of(std::fma(float_of(factor), float_of(read(b, column)), float_of(sum)));
-          else
-            sum += integer(factor, 0) * integer(read(b, column), 1);
-        }
+  constexpr int kPerDword = 32 / Format::kBits, kMostFactors = 1024;
+  const MatrixShape& shape = instruction.definition->matrix;
+  const int width = shape.size * shape.blocks, result_rows = instruction.definition->result_dwords;
+  Row scratch[kWidestOperand], result[kWidestOperand];
+  decltype(factor_of<Format>(instruction, 0, 0)) factors[2][kMostFactors];
+  for (int side = 0; side < 2; ++side) {
+    const Row* rows = operand_rows(wave, instruction.src[side], 16, scratch);
+    for (int element = 0; element < shape.depth * width / wave.size; ++element)
+      for (int lane = 0; lane < wave.size; ++lane) {
+        const u32 dword = rows[element / kPerDword][factor_lane(instruction, side, lane)];
+        factors[side][element * wave.size + lane] =
+            factor_of<Format>(instruction, side, dword >> element % kPerDword * Format::kBits);
       }
+  }
+  std::copy_n(operand_rows(wave, instruction.src[2], result_rows, scratch), result_rows, result);
+  for (int reg = 0; reg < result_rows; ++reg)
+    for (int group = 0; group < wave.size / shape.size; ++group) {
+      const auto [row, first_column] = result_run(shape, wave.size, reg, group);
+      u32* sums = result[reg].lane + group * shape.size;
+      for (int k = 0; k < shape.depth; ++k)
+        for (int column = 0; column < shape.size; ++column)
+          sums[column] = multiply_add(factors[0][k * width + row],
+                                      factors[1][k * width + first_column + column], sums[column]);
+    }
   std::copy_n(result, result_rows, &wave.vgpr[instruction.dst[0].index]);
 }
 
 // Unpacks source `side` of an f8f6f4 instruction in the true order of k, times its block scales.
 template <int kSize, int kDepth>
-void unpack_blocks(const Wave& wave, const Instruction& instruction, int side, float* ordered) {
+void unpack_scaled(const Wave& wave, const Instruction& instruction, int side, float* ordered) {
   constexpr int kGroups = kLanes / kSize, kElements = kDepth / kGroups;
   constexpr decltype(&unpack<OcpE4M3, kLanes>) kUnpackers[] = {
       unpack<OcpE4M3, kLanes>, unpack<OcpE5M2, kLanes>, unpack<E2M3, kLanes>, unpack<E3M2, kLanes>,
@@ -160,16 +179,16 @@ void unpack_blocks(const Wave& wave, const Instruction& instruction, int side, f
 }
 
 template <int kSize, int kDepth>
-void multiply_blocks(Wave& wave, const Instruction& instruction) {
+void multiply_scaled(Wave& wave, const Instruction& instruction) {
   alignas(64) float a[kDepth * kSize], b[kDepth * kSize];
-  unpack_blocks<kSize, kDepth>(wave, instruction, 0, a);
-  unpack_blocks<kSize, kDepth>(wave, instruction, 1, b);
+  unpack_scaled<kSize, kDepth>(wave, instruction, 0, a);
+  unpack_scaled<kSize, kDepth>(wave, instruction, 1, b);
   accumulate<kSize, kLanes>(wave, instruction, a, b, kDepth);
 }
 
 Definition matrix_definition(Handler execute, MatrixShape shape, int wave_size,
                              const char* syntax = "matrix") {
-  const int rows = shape.size * shape.size / wave_size;
+  const int rows = shape.blocks * shape.size * shape.size / wave_size;
   return {.execute = execute,
           .pipe = Pipe::matrix,
           .flow = Flow::matrix,
@@ -208,18 +227,32 @@ void define_8_bit(Table& table) {
 template <int kSize, int kDepth>
 void define_integer_product(Table& table) {
   add(table, "v_mfma_i32_*_i8",
-      matrix_definition(multiply_slowly<kSize, kDepth, i8>, {kSize, kDepth, 8}, kLanes, ""),
+      matrix_definition(multiply_slowly<Byte>, {kSize, kDepth, 8}, kLanes, ""),
       shape_name(kSize, kDepth));
 }
 
-// Each MFMA comes as 32x32 with depth kDepth and as 16x16 with twice that.
+// These have as many blocks as fill the lanes, and a lane holds every k of its row or column.
+void define_multi_block(Table& table, int size) {
+  auto define = [&](const char* name, Handler execute, int depth, int bits) {
+    const MatrixShape shape{size, depth, bits, kLanes / size};
+    const char* syntax = bits == Byte::kBits ? "integer_broadcasts" : "matrix_broadcasts";
+    add(table, name, matrix_definition(execute, shape, kLanes, syntax),
+        shape_name(size, depth) + "_" + std::to_string(shape.blocks) + "b");
+  };
+  define("v_mfma_f32_*_f32", multiply_slowly<Single>, 1, 32);
+  define("v_mfma_f32_*_f16", multiply_slowly<Half>, 4, 16);
+  define("v_mfma_f32_*_bf16", multiply_slowly<Bfloat>, 4, 16);
+  define("v_mfma_i32_*_i8", multiply_slowly<Byte>, 4, 8);
+}
+
+// Each MFMA of one block comes as 32x32 with depth kDepth and as 16x16 with twice that.
 template <int kSize>
 void define_mfma(Table& table, Family family) {
   constexpr int kDepth = 256 / kSize;
   define_16_bit<kSize, kDepth, 64>(table);
   define_integer_product<kSize, 2 * kDepth>(table);
   add(table, "v_mfma_f32_*_f32",
-      matrix_definition(multiply_slowly<kSize, kDepth / 4, float>, {kSize, kDepth / 4, 32}, 64),
+      matrix_definition(multiply_slowly<Single>, {kSize, kDepth / 4, 32}, 64, "matrix_broadcasts"),
       shape_name(kSize, kDepth / 4));
   if (family == Family::gfx942) {
     define_product<kSize, kDepth / 2, 64, Xf32>(table, "xf32");
@@ -229,11 +262,11 @@ void define_mfma(Table& table, Family family) {
   define_16_bit<kSize, 2 * kDepth, 64>(table);
   define_8_bit<kSize, 2 * kDepth, 64, OcpE4M3, OcpE5M2>(table);
   define_integer_product<kSize, 4 * kDepth>(table);
-  Definition blocks = matrix_definition(multiply_blocks<kSize, 8 * kDepth>, {kSize, 8 * kDepth, 8},
+  Definition scaled = matrix_definition(multiply_scaled<kSize, 8 * kDepth>, {kSize, 8 * kDepth, 8},
                                         64, "matrix_formats");
-  add(table, "v_mfma_f32_*_f8f6f4", blocks, shape_name(kSize, 8 * kDepth));
-  blocks.slots.insert(blocks.slots.end(), {input(3, -1, "b32", 1), input(4, -1, "b32", 1)});
-  add(table, "v_mfma_scale_f32_*_f8f6f4", blocks, shape_name(kSize, 8 * kDepth));
+  add(table, "v_mfma_f32_*_f8f6f4", scaled, shape_name(kSize, 8 * kDepth));
+  scaled.slots.insert(scaled.slots.end(), {input(3, -1, "b32", 1), input(4, -1, "b32", 1)});
+  add(table, "v_mfma_scale_f32_*_f8f6f4", scaled, shape_name(kSize, 8 * kDepth));
 }
 
 }  // namespace
@@ -242,15 +275,15 @@ void define_matrix(Table& table, Family family) {
   if (family != Family::gfx1250) {
     define_mfma<32>(table, family);
     define_mfma<16>(table, family);
+    for (const int size : {32, 16, 4}) define_multi_block(table, size);
     return;
   }
   define_16_bit<16, 32, 32>(table);
   define_8_bit<16, 64, 32, OcpE4M3, OcpE5M2>(table);
   define_8_bit<16, 128, 32, OcpE4M3, OcpE5M2>(table);
   add(table, "v_wmma_i32_16x16x64_iu8",
-      matrix_definition(multiply_slowly<16, 64, i8>, {16, 64, 8}, 32, "integer_signs"));
-  add(table, "v_wmma_f32_16x16x4_f32",
-      matrix_definition(multiply_slowly<16, 4, float>, {16, 4, 32}, 32));
+      matrix_definition(multiply_slowly<Byte>, {16, 64, 8}, 32, "integer_signs"));
+  add(table, "v_wmma_f32_16x16x4_f32", matrix_definition(multiply_slowly<Single>, {16, 4, 32}, 32));
 }
 
 }  // namespace emulator

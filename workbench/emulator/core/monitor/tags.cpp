@@ -183,15 +183,17 @@ void RegisterTags::apply(const Wave& wave, const Instruction& instruction, const
 void RegisterTags::through_matrix(const Wave& wave, const Instruction& instruction,
                                   bool any_unwritten) {
   const Operand& result = instruction.dst[0];
-  const int size = instruction.definition->matrix.size;
-  Tag spoiled[2][32] = {};
+  const MatrixShape& shape = instruction.definition->matrix;
+  const int width = shape.size * shape.blocks;
+  Tag spoiled[2][kLanes] = {};
   for (int side = 0; any_unwritten && side < 2; ++side) {
     const Operand& source = instruction.src[side];
     for (int lane = 0; any(source) && lane < wave.size; ++lane)
       for (int byte = 0; byte < 4 * source.dwords; ++byte)
-        spoiled[side][lane % size] = mixed(spoiled[side][lane % size], get(source, lane, byte));
+        spoiled[side][lane % width] = mixed(
+            spoiled[side][lane % width], get(source, factor_lane(instruction, side, lane), byte));
   }
-  auto clean = [](const auto& tags) { return std::ranges::count(tags, kComputed) == 32; };
+  auto clean = [](const auto& tags) { return std::ranges::count(tags, kComputed) == kLanes; };
   if (!any_unwritten || (clean(spoiled[0]) && clean(spoiled[1]) && !any(instruction.src[2])))
     return clear(result, wave.all_lanes(), wave);
 
@@ -199,8 +201,8 @@ void RegisterTags::through_matrix(const Wave& wave, const Instruction& instructi
   Update update{wave.all_lanes(), 4 * rows, std::vector<Tag>(kLanes * 4 * rows)};
   for (int reg = 0; reg < rows; ++reg)
     for (int lane = 0; lane < wave.size; ++lane) {
-      const Tag factors = mixed(spoiled[0][accumulator_row(size, wave.size, reg, lane / size)],
-                                spoiled[1][lane % size]);
+      const auto [row, first_column] = result_run(shape, wave.size, reg, lane / shape.size);
+      const Tag factors = mixed(spoiled[0][row], spoiled[1][first_column + lane % shape.size]);
       std::fill_n(&update.at(lane, 4 * reg), 4,
                   mixed(factors, get(instruction.src[2], lane, 4 * reg)));
     }
