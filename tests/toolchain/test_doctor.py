@@ -2,12 +2,28 @@ import os
 import subprocess
 import sys
 
-from workbench.cli import main
+import pytest
+
+from workbench import WorkbenchError
+from workbench.cli import doctor, main
 
 
 def test_a_working_installation(capsys):
     assert main(["doctor"]) == 0
     assert "MISSING" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "status", "verdict"), [(True, 0, "Ready for sm_90 alone"), (False, 1, "Not ready")]
+)
+def test_a_hopper_gpu_needs_no_amd_toolchain(monkeypatch, capsys, has_gpu, status, verdict):
+    def missing():
+        raise WorkbenchError("not here")
+
+    monkeypatch.setattr(doctor, "find_compiler", missing)
+    monkeypatch.setattr(doctor, "_nvidia_gpus", (lambda: "H100 (sm_90)") if has_gpu else missing)
+    assert main(["doctor"]) == status
+    assert capsys.readouterr().out.splitlines()[-1].startswith(verdict)
 
 
 def test_each_missing_part_comes_with_its_remedy(tmp_path):

@@ -40,10 +40,15 @@ def execute(arguments: argparse.Namespace) -> int:
         "JupyterLab": lambda: _package("jupyterlab", "jupyterlab"),
     }
     works = [_report(part, examine, "MISSING") for part, examine in needed.items()]
-    for part, examine in optional.items():
-        _report(part, examine, "absent")
-    print("Ready." if all(works) else "Not ready: mend the first line marked MISSING.")
-    return 0 if all(works) else FAILED
+    found = {part: _report(part, examine, "absent") for part, examine in optional.items()}
+    if all(works):
+        print("Ready.")
+    elif found["NVRTC"] and found["NVIDIA GPU"]:
+        print("Ready for sm_90 alone. For AMD targets, mend the first line marked MISSING.")
+    else:
+        print("Not ready: mend the first line marked MISSING.")
+        return FAILED
+    return 0
 
 
 def _report(part: str, examine: Callable[[], str], failure: str) -> bool:
