@@ -11,7 +11,7 @@ from functools import lru_cache
 from workbench.emulator.program import Program, program_of
 from workbench.emulator.syntax import mnemonic_of
 from workbench.errors import WorkbenchError
-from workbench.probes.wait_states import hazards_in
+from workbench.probes.wait_states import Hazard, hazards_in
 from workbench.toolchain.code_object import CodeObject
 from workbench.toolchain.compiler import build
 from workbench.toolchain.stages import Build, Source
@@ -25,6 +25,8 @@ def padded(built: Build) -> tuple[CodeObject, Build]:
         programs = [program_of(code, kernel) for kernel in code.kernels.values()]
     except WorkbenchError:  # With no disassembler, the build is still of use on a GPU.
         return code, built
+    if not any(map(_all_hazards, programs)):
+        return code, built
     lines = built.assembly.split("\n")
     line_of = _compiled_lines(programs, lines)
     nops = {line: count for one in programs for line, count in _nops(one, line_of).items()}
@@ -35,6 +37,10 @@ def padded(built: Build) -> tuple[CodeObject, Build]:
     note = f"note: {sum(nops.values())} {nop} added for hazards that this compiler left unpadded\n"
     data = build(Source(assembly)).code
     return CodeObject(data), Build(data, assembly, built.log + note)
+
+
+def _all_hazards(program: Program) -> list[Hazard]:
+    return hazards_in(program, [True] * len(program.instructions))
 
 
 def _compiled_lines(programs: list[Program], lines: list[str]) -> dict[int, int]:
@@ -60,8 +66,7 @@ def _nops(program: Program, line_of: dict[int, int]) -> dict[int, int]:
     """How many to put before each line."""
     before: dict[int, int] = defaultdict(int)
     lines = [line_of.get(instruction.pc) for instruction in program.instructions]
-    hazards = hazards_in(program, [True] * len(lines))
-    for hazard in sorted(hazards, key=lambda hazard: hazard.second):
+    for hazard in sorted(_all_hazards(program), key=lambda hazard: hazard.second):
         if lines[hazard.first] is None or lines[hazard.second] is None:
             continue
         between = range(hazard.first + 1, hazard.second)

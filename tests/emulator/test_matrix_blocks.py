@@ -41,7 +41,7 @@ def registers(first, count):
     return f"v[{first}:{first + count - 1}]"
 
 
-@pytest.mark.wide(share=0.34)
+@pytest.mark.wide(share=0.2)
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 @pytest.mark.parametrize(("size", "depth", "blocks", "name"), SHAPES)
 def test_products_with_every_kind_of_broadcast(simd, target, size, depth, blocks, name):

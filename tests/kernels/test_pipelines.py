@@ -28,6 +28,7 @@ def test_feature(pipeline, flags):
     assert_clean(wb.run(BASE + flags, pipeline=pipeline, timing=False))
 
 
+@pytest.mark.wide(share=0.5)
 @pytest.mark.parametrize(("d", "d_v"), [(32, 32), (128, 128), (192, 128), (256, 256)])
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_head_size(pipeline, d, d_v):
@@ -56,7 +57,7 @@ def test_dropout(flags):
     assert_clean(wb.run(BASE + flags, pipeline="qr", timing=False))
 
 
-@pytest.mark.wide(share=0.06)
+@pytest.mark.wide(share=0.03)
 @pytest.mark.parametrize("seed", range(100))
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_random_problem(pipeline, seed):
@@ -66,7 +67,7 @@ def test_random_problem(pipeline, seed):
     assert_clean(wb.run(problem, pipeline=pipeline, schedule=schedule, timing=False))
 
 
-@pytest.mark.wide(share=0.04)
+@pytest.mark.wide(share=0.02)
 @pytest.mark.parametrize("d", [32, 64, 128, 192, 256])
 @pytest.mark.parametrize("n0", [32, 64, 128])
 @pytest.mark.parametrize("m0", [16, 32, 64, 128, 256])

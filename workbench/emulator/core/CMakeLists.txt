@@ -19,13 +19,16 @@ set(flags_plain "")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 # Products of 16-bit and 8-bit inputs are exact in f32, so fusing them changes no result.
-set_source_files_properties(isa/matrix.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(isa/matrix.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast
+  SKIP_PRECOMPILE_HEADERS ON)
 
 foreach(level IN LISTS WORKBENCH_SIMD)
   set(module _core_${level})
   nanobind_add_module(${module} NOMINSIZE NB_DOMAIN ${module} ${sources})
   target_compile_features(${module} PRIVATE cxx_std_20)
   target_include_directories(${module} PRIVATE .)
+  target_precompile_headers(${module} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
+    <string> <vector>)
   target_compile_definitions(${module} PRIVATE WORKBENCH_MODULE=${module})
   target_compile_options(${module} PRIVATE ${flags_${level}} -O3 -Wall -Wextra -Wno-psabi
     -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno -fno-trapping-math)

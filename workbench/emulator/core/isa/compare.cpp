@@ -9,26 +9,32 @@ struct Comparer {
   std::string type;
 
   template <class Function>
-  void vector(const std::string& name, Function function) const {
-    Definition definition = vector_op(function);
-    add(table, "v_cmp_" + name + "_" + type, definition);
-    definition.writes_exec = true;
-    definition.slots[0].given = "optional";
-    add(table, "v_cmpx_" + name + "_" + type, definition);
+  void vector(const char* name, Function function) const {
+    add_vector(name, vector_op(function));
   }
 
   template <class Function>
-  void both(const std::string& name, Function function) const {
+  void scalar(const char* name, Function function) const {
+    add_scalar(name, scalar_op(function));
+  }
+
+  template <class Function>
+  void both(const char* name, Function function) const {
     vector(name, function);
     scalar(name, function);
   }
 
-  template <class Function>
-  void scalar(const std::string& name, Function function) const {
-    Definition definition = scalar_op(function);
-    add(table, "s_cmp_" + name + "_" + type, definition);
+  [[gnu::noinline]] void add_vector(const char* name, Definition definition) const {
+    add(table, "v_cmp_*_" + type, definition, name);
+    definition.writes_exec = true;
+    definition.slots[0].given = "optional";
+    add(table, "v_cmpx_*_" + type, definition, name);
+  }
+
+  [[gnu::noinline]] void add_scalar(const char* name, Definition definition) const {
+    add(table, "s_cmp_*_" + type, definition, name);
     if (type == "i32") definition.slots.back().type = "short";
-    add(table, "s_cmpk_" + name + "_" + type, definition);
+    add(table, "s_cmpk_*_" + type, definition, name);
   }
 };
 

@@ -22,8 +22,9 @@ void define_tensor(Table& table, Family family);
 
 // Adds a definition under each of the space-separated `names`, with `*` standing for `suffix`.
 // Where generations spell one instruction differently, all spellings are listed.
-void add(Table& table, std::string_view names, const Definition& definition,
-         std::string_view suffix = "");
+// Being cold keeps the compiler from spending minutes on the code that fills the tables.
+[[gnu::cold]] void add(Table& table, std::string_view names, const Definition& definition,
+                       std::string_view suffix = "");
 
 constexpr int kDestinationMsb = 3;
 

@@ -276,9 +276,10 @@ struct Traits {
   const char* syntax = "alu";
 };
 
-Definition alu_definition(const Slot* value, const Slot* flag, std::span<const Slot> inputs);
-Definition vector_definition(LaneKernel kernel, const Slot* value, bool flag,
-                             std::span<const Slot> inputs, const Traits& traits);
+[[gnu::cold]] Definition alu_definition(const Slot* value, const Slot* flag,
+                                        std::span<const Slot> inputs);
+[[gnu::cold]] Definition vector_definition(LaneKernel kernel, const Slot* value, bool flag,
+                                           std::span<const Slot> inputs, const Traits& traits);
 
 template <class Function>
 constexpr LaneKernel kernel_of(Function) {
