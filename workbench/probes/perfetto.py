@@ -39,4 +39,5 @@ def trace_events(timeline: pd.DataFrame, title: str, compress: bool) -> bytes:
 
 def _name(kind: str, process: int, thread: int, name: str) -> dict[str, Any]:
     where = {"pid": int(process), "tid": int(thread)}
-    return {"ph": "M", "name": f"{kind}_name", **where, "args": {"name": name}}
+    # Perfetto puts the id after the name, where it would read as part of the wave's number.
+    return {"ph": "M", "name": f"{kind}_name", **where, "args": {"name": f"{name}, track"}}
