@@ -1,7 +1,6 @@
 name: fmha-workbench
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip
