@@ -139,7 +139,8 @@ def test_a_race_corrupts_the_output_repeatably():
     assert (output("early"), output("late")) == ((False, True), (True, False))
     seeded = [output(seed) for seed in range(20)]
     assert seeded == [output(seed) for seed in range(20)]
-    assert len(set(seeded)) == 3
+    # A seed means the same schedule whichever compiler built the core.
+    assert "".join(str(first + 2 * second) for first, second in seeded) == "21212321112211221122"
 
 
 def test_a_late_load_leaves_the_old_value():

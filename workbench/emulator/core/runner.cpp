@@ -123,6 +123,12 @@ Wave* Runner::choose_wave(int after) {
   return nullptr;
 }
 
+// One draw a statement, or the compiler would choose their order, and so the schedule.
+u64 Runner::random_length() {
+  const u64 draw = random();
+  return 1 + draw % (u64{4} << random() % 9);
+}
+
 void Runner::land_some(bool everything) {
   for (const auto& wave : group.waves)
     for (int queue = 0; queue < kQueues; ++queue)
@@ -161,7 +167,7 @@ void Runner::run(u64 workgroup) {
     if (group.monitor) group.monitor->start(group, dispatch_.lds_declared);
     for (int after = -1; Wave* chosen = choose_wave(after);) {
       wave = chosen;
-      const u64 length = seeded ? 1 + random() % (u64{4} << random() % 9) : kSliceLength;
+      const u64 length = seeded ? random_length() : kSliceLength;
       watched ? run_slice<true>(*wave, length) : run_slice<false>(*wave, length);
       after = wave->state == Wave::State::running ? wave->id : -1;
       if (seeded || (after >= 0 && dispatch_.landing == Landing::late)) land_some(!seeded);

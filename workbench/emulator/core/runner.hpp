@@ -69,6 +69,7 @@ class Runner {
   template <bool kWatched>
   void run_slice(Wave& wave, u64 length);
   u64 random() { return scramble(++random_state_ * 0x2545f4914f6cdd1d) >> 16; }
+  u64 random_length();
 
   const Dispatch& dispatch_;
   const std::atomic<bool>& stop_;
