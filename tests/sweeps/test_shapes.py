@@ -100,3 +100,5 @@ def test_python_values():
     ]
     with pytest.raises(WorkbenchError, match="expected problems"):
         as_problems(3)
+    with pytest.raises(WorkbenchError, match=r"^problems\[2\], line 1: s='abc'"):
+        as_problems(["-s=1", "-s=2", "-s=abc"])

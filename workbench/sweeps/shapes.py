@@ -55,12 +55,12 @@ _BETWEEN_COMMANDS = re.compile(r";\s|&&|\s&\s")
 _SPREADSHEET_ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|N/A\b|###+[,;\t])")
 
 
-def as_problems(problems: Problems) -> list[Problem]:
+def as_problems(problems: Problems, name: str = "problems") -> list[Problem]:
     """From a Problem, CK's flags, a path, a DataFrame or a dictionary, or a list of these."""
     if isinstance(problems, Problem):
         return [problems]
     if isinstance(problems, str) and _FLAG.search(problems):
-        return list(_from_commands(problems, "flags"))
+        return list(_from_commands(problems, f"{name}, line"))
     if isinstance(problems, str | os.PathLike):
         return read_problems(problems)
     if isinstance(problems, Mapping):
@@ -70,7 +70,8 @@ def as_problems(problems: Problems) -> list[Problem]:
         rows = [(number, list(map(str, row))) for number, row in enumerate(cells)]
         return list(_from_table(list(map(str, problems.columns)), rows, "row"))
     if isinstance(problems, Iterable) and not isinstance(problems, bytes):
-        return [problem for entry in problems for problem in as_problems(entry)]  # type: ignore[arg-type]
+        entries = [as_problems(one, f"{name}[{n}]") for n, one in enumerate(problems)]  # type: ignore[arg-type]
+        return [problem for entry in entries for problem in entry]
     raise WorkbenchError(f"expected problems, CK's flags or a path, not {problems!r:.80}")
 
 
