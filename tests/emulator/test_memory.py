@@ -58,6 +58,29 @@ def test_a_wide_buffer_access_is_cut_at_the_end():
     assert data[:9].tolist() == [1, 3, 3, 99, 5, 0, 7, 8, 9]
 
 
+@pytest.mark.parametrize(
+    ("target", "offsets", "wraps"),
+    [
+        ("gfx942", "0 offen offset:256", True),
+        ("gfx950", "0 offen offset:256", True),
+        ("gfx950", "s4 offen", False),
+        ("gfx1250", "null offen offset:256", False),
+    ],
+)
+def test_only_gfx9_wraps_a_lanes_offset_and_only_with_the_instructions(target, offsets, wraps):
+    load, size = ("b32", "32; s_mov_b32 s11, 0") if target == "gfx1250" else ("dword", "4096")
+    body = f"""{resource(4096)}; s_mov_b32 s10, {size}; s_mov_b32 s4, 256
+        buffer_load_{load} v40, v2, s[8:11], {offsets}"""
+    lane_offsets = (4 * LANE - 256).astype(np.uint32)
+    found = evaluate_each([body], [lane_offsets], target)[0, 0]
+    np.testing.assert_array_equal(found, lane_offsets * (wraps | (LANE >= 64)))
+
+
+def test_a_buffer_indexed_by_the_lane_alone_has_no_range_check():
+    body = f"{resource(1, 4)}; s_mov_b32 s11, {1 << 23}; buffer_load_dword v40, off, s[8:11], 0"
+    np.testing.assert_array_equal(evaluate_each([body], [WORDS])[0, 0], WORDS[LANE % 64])
+
+
 def test_lds_pieces_and_copies():
     data = WORDS.copy()
     body = f"""{resource(200)}; s_mov_b32 m0, 256; s_nop 0

@@ -73,27 +73,35 @@ void address_buffer(const Wave& wave, const Instruction& instruction, Transfer& 
   const BufferResource buffer(wave, instruction.src[kBase], instruction.idxen);
   const Row* vector = &wave.vgpr[instruction.src[kAddress].index];
   const Row &indices = vector[0], &offsets = vector[instruction.idxen];
-  const u64 uniform =
-      u64{u32(wave.read_scalar(instruction.src[kScalarOffset]))} + u32(instruction.offset);
+  const u64 uniform = u32(wave.read_scalar(instruction.src[kScalarOffset]));
   const int bytes = instruction.definition->shape.bytes;
+  const bool is_gfx9 = wave.group->program->family != Family::gfx1250;
+  // On gfx9 a lane's offset and the instruction's add in 32 bits. LLVM relies on that to fold a
+  // constant into an access whose register is negative.
+  const u64 wrap = is_gfx9 ? low_bits(32) : ~u64{0}, immediate = u32(instruction.offset);
   const u32 offset_mask = -u32{instruction.offen};
+  auto offset_of = [&](int lane) {
+    return uniform + ((immediate + (offsets[lane] & offset_mask)) & wrap);
+  };
   if (!instruction.idxen && !buffer.adds_lane) {
     INDEPENDENT_LANES
     for (int lane = 0; lane < kLanes; ++lane) {
-      const u64 offset = uniform + (offsets[lane] & offset_mask);
+      const u64 offset = offset_of(lane);
       transfer.address[lane] = buffer.base + offset;
       transfer.valid[lane] = buffer.bytes_in_range(offset, bytes);
     }
     return;
   }
-  const bool counts_records = wave.group->program->family != Family::gfx1250 && buffer.stride;
   for (int lane = 0; lane < wave.size; ++lane) {
     const u64 index = u64{instruction.idxen ? indices[lane] : 0} + (buffer.adds_lane ? lane : 0);
-    const u64 offset = index * buffer.stride + uniform + (offsets[lane] & offset_mask);
+    const u64 offset = index * buffer.stride + offset_of(lane);
     transfer.address[lane] = buffer.base + offset;
-    transfer.valid[lane] = !counts_records          ? buffer.bytes_in_range(offset, bytes)
-                           : index < buffer.records ? bytes
-                                                    : 0;
+    if (!instruction.idxen)
+      transfer.valid[lane] = bytes;  // a private buffer has no range check
+    else if (is_gfx9 && buffer.stride)
+      transfer.valid[lane] = index < buffer.records ? bytes : 0;
+    else
+      transfer.valid[lane] = buffer.bytes_in_range(offset, bytes);
   }
 }
 
