@@ -20,6 +20,11 @@ MFMA_2 = "v_mfma_f32_4x4x4_16b_f16 v[16:19], v[2:3], v[4:5], v[32:35]"
 TWO_BLOCKS = "v_mfma_f32_32x32x4_2b_f16 v[16:47], v[2:3], v[4:5], 0"
 WMMA = "v_wmma_f32_16x16x32_f16 v[16:23], v[48:55], v[56:63], v[32:39]"
 WMMA_FP8 = "v_wmma_f32_16x16x64_fp8_fp8 v[16:23], v[48:55], v[56:63], v[32:39]"
+WMMA_FP4 = (
+    "v_wmma_scale_f32_16x16x128_f8f6f4 v[16:23], v[48:55], v[56:63], v[32:39], v2, v3"
+    " matrix_a_fmt:MATRIX_FMT_FP4 matrix_b_fmt:MATRIX_FMT_FP4"
+)
+WMMA_MIXED = "v_wmma_f32_16x16x128_f8f6f4 v[16:23], v[48:63], v[64:79], v[32:39]"
 USE = "v_add_f32 v1, v17, v17"
 READ_FIRST = "v_readfirstlane_b32 s4, v0"
 SETUP = "v_mov_b32 v8, 0; v_mov_b32 v9, 0; s_mov_b32 m0, 0; s_mov_b64 s[4:5], s[0:1]; s_nop 7"
@@ -71,6 +76,8 @@ RULES = [
     ("gfx1250", WMMA, "v_exp_f32 v1, v16", 4),
     ("gfx1250", WMMA, WMMA.replace("v[16:23], v[48:55]", "v[64:71], v[16:23]"), 5),
     ("gfx1250", WMMA_FP8, USE, 1),
+    ("gfx1250", WMMA_FP4, USE, 1),
+    ("gfx1250", WMMA_MIXED, USE, 4),
     ("gfx1250", "v_exp_f32 v17, v2", USE, 1),
     ("gfx1250", "v_exp_f32 v17, v2", "v_mov_b32 v2, 0", 1),
 ]
@@ -129,6 +136,20 @@ def test_a_hazard_around_a_loop():
 
 def test_scalar_instructions_do_not_pad_on_gfx1250():
     assert len(findings(f"{WMMA}; s_nop 15; {USE}", "gfx1250")) == 1
+
+
+@pytest.mark.parametrize(
+    ("wait", "count"),
+    [
+        ("s_wait_alu depctr_va_vdst(0)", 0),
+        ("s_wait_alu depctr_va_vdst(0) depctr_vm_vsrc(0)", 0),
+        ("s_wait_idle", 0),
+        ("s_wait_alu depctr_va_vdst(1)", 1),
+        ("s_wait_alu depctr_vm_vsrc(0)", 1),
+    ],
+)
+def test_a_wait_for_all_vector_results_needs_no_padding(wait, count):
+    assert len(findings(f"{WMMA}; {wait}; {USE}", "gfx1250")) == count
 
 
 EXPONENTIALS = """

@@ -166,9 +166,20 @@ def _mixed_precision(narrow: str, result_half: int, draft: Draft) -> None:
     _alu(draft)
 
 
-def _uniform_scale(draft: Draft) -> None:
-    if draft.src[1].kind == Kind.VECTOR:
-        raise Refusal(f"{draft.line.mnemonic} with a scale for each lane")
+def _selected_scales(draft: Draft) -> None:
+    """Both halves of the wave take scales from one half, the upper `step` bytes further on."""
+    choice = draft.line.number("scale_sel")
+    half, second, third = (choice >> bit & 1 for bit in range(3))
+    if draft.line.mnemonic.endswith("fp4"):
+        byte, step = (second, 2) if third else (2 * second, 1)
+    elif choice <= 8:
+        byte, step = 2 * second + third, choice // 8
+    else:
+        raise Refusal(f"scale_sel:{choice} of {draft.line.mnemonic}")
+    draft.change(0, shift=8 * byte, bits=8 * (step + 1))
+    draft.src[3] = Operand(Kind.CONSTANT, dwords=1, value=8 * step)
+    lanes = [16 * half + lane % 16 for lane in range(64)]
+    draft.fields |= {"lane_map": lanes, "fetch_inactive": True}
 
 
 def _integer_signs(draft: Draft) -> None:
@@ -222,13 +233,34 @@ def _matrix_broadcasts(draft: Draft) -> None:
     _broadcasts(draft)
 
 
+def _wmma_formats(draft: Draft) -> None:
+    def codes(modifier: str, names: tuple[str, ...]) -> list[int]:
+        chosen = (draft.line.modifiers.pop(modifier.format(side), names[0]) for side in "ab")
+        return [names.index(name.rpartition("_")[2]) for name in chosen]
+
+    draft.fields |= {
+        "format": codes("matrix_{}_fmt", ("FP8", "BF8", "FP6", "BF6", "FP4")),
+        "scale_format": codes("matrix_{}_scale_fmt", ("E8", "E5M3", "E4M3")),
+        "upper_scales": codes("matrix_{}_scale", ("ROW0", "ROW1")),
+    }
+    for slot, text in draft.written[3:]:
+        if text == "0":  # This constant stands for a scale of 1.
+            draft.src[slot.position] = Operand()
+
+
 def _matrix_formats(draft: Draft) -> None:
     _matrix(draft)
+    if draft.target == "gfx1250":
+        return _wmma_formats(draft)
     line = draft.line
     draft.fields["format"] = [line.number("cbsz"), line.number("blgp")]
     low, high = line.numbers("op_sel"), line.numbers("op_sel_hi")
     for side in range(2):
-        draft.change(3 + side, shift=8 * (_bit(low, side) + 2 * _bit(high, side)), bits=8)
+        scale = draft.src[3 + side]
+        if scale.kind == Kind.CONSTANT:  # A float, of which only the exponent counts.
+            draft.change(3 + side, value=scale.value >> 23 & 0xFF)
+        else:
+            draft.change(3 + side, shift=8 * (_bit(low, side) + 2 * _bit(high, side)), bits=8)
 
 
 def _wait(draft: Draft) -> None:
@@ -254,7 +286,7 @@ MODIFIER_FAMILIES: dict[str, Callable[[Draft], None]] = {
     "matrix_broadcasts": _matrix_broadcasts,
     "integer_broadcasts": _broadcasts,
     "integer_signs": _integer_signs,
-    "uniform_scale": _uniform_scale,
+    "selected_scales": _selected_scales,
     "matrix_formats": _matrix_formats,
     "wait": _wait,
     "hint": lambda draft: draft.line.modifiers.clear(),

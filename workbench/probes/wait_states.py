@@ -20,6 +20,7 @@ Waits = int | Callable[[Decoded], int]
 VALU_PIPES = ("valu", "trans", "matrix")
 # A 4x4 MFMA is too short to forward its result, and takes no longer on gfx950.
 SHORTEST_PASSES = 2
+FP4_FORMAT = 4
 
 
 class Rule(NamedTuple):
@@ -62,11 +63,17 @@ def _beside(wmma: Decoded) -> int:
     assert wmma.definition
     if wmma.mnemonic.endswith("_iu8"):
         return 8
+    if wmma.definition.syntax == "matrix_formats":
+        return 1 if min(wmma.fields["format"]) == FP4_FORMAT else 4
     return 0 if _is_sgemm(wmma) else 1 if wmma.definition.matrix[2:] == (64, 8) else 4
 
 
 def _slots(wmma: Decoded) -> int:
     return 0 if _is_sgemm(wmma) else _beside(wmma) + 1
+
+
+def _drains_valu(text: str) -> bool:
+    return text == "s_wait_idle" or "depctr_va_vdst(0)" in text
 
 
 def _is_sgemm(decoded: Decoded) -> bool:
@@ -173,8 +180,12 @@ class _Search:
             duration(decoded) if Role.MATRIX_RESULT in roles else 0
             for decoded, roles in zip(program.decoded, self.roles, strict=True)
         ]
+        passable = [
+            ran and not _drains_valu(text)
+            for ran, (_, _, text) in zip(executed, program.instructions, strict=True)
+        ]
         self.successors = [
-            [following for following in program.successors(index) if ran and executed[following]]
+            [following for following in program.successors(index) if ran and passable[following]]
             for index, ran in enumerate(executed)
         ]
 

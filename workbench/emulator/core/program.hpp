@@ -165,7 +165,9 @@ struct Instruction {
   i32 offset = 0, offset1 = 0;
   bool offen = false, idxen = false, scale_offset = false;
   u8 cbsz = 0, abid = 0, blgp = 0;  // the lanes that an MFMA's A and B come from
-  u8 format[2] = {};  // of a matrix instruction's A and B; for integers, 1 is unsigned
+  u8 format[2] = {};        // of a matrix instruction's A and B; for integers, 1 is unsigned
+  u8 scale_format[2] = {};  // of their block scales: E8M0, E5M3 or E4M3
+  u8 upper_scales[2] = {};  // the scales are in lanes 16 to 31
   i8 wait[kQueues] = {-1, -1, -1, -1, -1, -1, -1};
   u8 indexed = 0;  // sources 0-2 and the destination whose register number M0 offsets
   BankRule bank_rule;

@@ -94,6 +94,8 @@ void read_modifiers(const nb::dict& fields, Instruction& instruction) {
   take(fields, "abid", instruction.abid);
   take(fields, "blgp", instruction.blgp);
   take_array(fields, "format", instruction.format);
+  take_array(fields, "scale_format", instruction.scale_format);
+  take_array(fields, "upper_scales", instruction.upper_scales);
   take_array(fields, "wait", instruction.wait);
   take(fields, "phases", instruction.bank_rule.phases);
   take(fields, "banks", instruction.bank_rule.banks);

@@ -112,14 +112,18 @@ void define_scaled(const Definer& define, std::string wide) {
         return Two<Wide>{a.at[0] * exponent_only(scale), a.at[1] * exponent_only(scale)};
       },
       Format::kBits == 4 ? kSelectsByte : Traits{});
-  define.vector("v_cvt_scale_pk8_" + wide + "_*",
-                [](Bundle<T, 8> a, u32 scale) {
-                  Bundle<Wide, 8> result;
-                  for (int index = 0; index < 8; ++index)
-                    result.at[index] = a.at[index] * scale_of(scale);
-                  return result;
-                },
-                {.syntax = "uniform_scale"});
+  Definition eight = vector_op(
+      [](u32 scales, Bundle<T, 8> a, LaneId lane, Setting upper_shift) {
+        const float scale = scale_of(lane.value < 16 ? scales : scales >> upper_shift.value);
+        Bundle<Wide, 8> result;
+        for (int index = 0; index < 8; ++index) result.at[index] = a.at[index] * scale;
+        return result;
+      },
+      {.syntax = "selected_scales"});
+  // The scales come from other lanes, which only source 0 can; the text names them second.
+  std::swap(eight.slots[1], eight.slots[2]);
+  std::swap(eight.slots[1].msb_field, eight.slots[2].msb_field);
+  add(define.table, "v_cvt_scale_pk8_" + wide + "_*", eight, define.suffix);
   if constexpr (Format::kBits == 8) {
     define.vector(
         "v_cvt_scalef32_" + wide + "_*",

@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "floats.hpp"
+#include "isa/block_scales.hpp"
 #include "isa/families.hpp"
-#include "vector_unit.hpp"
 
 namespace emulator {
 namespace {
@@ -150,40 +150,66 @@ void multiply_slowly(Wave& wave, const Instruction& instruction) {
   std::copy_n(result, result_rows, &wave.vgpr[instruction.dst[0].index]);
 }
 
-// Unpacks source `side` of an f8f6f4 instruction in the true order of k, times its block scales.
-template <int kSize, int kDepth>
-void unpack_scaled(const Wave& wave, const Instruction& instruction, int side, float* ordered) {
-  constexpr int kGroups = kLanes / kSize, kElements = kDepth / kGroups;
-  constexpr decltype(&unpack<OcpE4M3, kLanes>) kUnpackers[] = {
-      unpack<OcpE4M3, kLanes>, unpack<OcpE5M2, kLanes>, unpack<E2M3, kLanes>, unpack<E3M2, kLanes>,
-      unpack<E2M1, kLanes>};
-  const int format = instruction.format[side];
-  if (format > 4) throw Fault("the matrix format " + std::to_string(format) + " does not exist");
-  alignas(64) float slices[kDepth * kSize];
-  kUnpackers[format](wave, instruction.src[side], kElements, slices);
+// A or B of an f8f6f4 instruction, in the true order of k, with a scale for each 16 of k.
+template <int kSize, int kDepth, int kWave>
+struct ScaledFactor {
+  alignas(64) float values[kDepth][kSize], scales[kDepth / 16][kSize];
+  bool moderate = true;  // no product of two scaled values can leave a float's range
 
-  const Operand& scale = instruction.src[3 + side];
-  Row scales[kWidestLaneValue];
-  if (scale.kind == Operand::absent)
-    broadcast(scales[0], 127);
-  else
-    fetch_operand(wave, scale, scales);
-  for (int element = 0; element < kElements; ++element)
-    for (int group = 0; group < kGroups; ++group) {
-      const int k = format < 2 ? 16 * (kGroups * (element / 16) + group) + element % 16
-                               : 32 * group + element;
-      for (int index = 0; index < kSize; ++index)
-        ordered[k * kSize + index] = slices[element * kLanes + group * kSize + index] *
-                                     scale_of(scales[0][k / 32 * kSize + index]);
-    }
-}
+  ScaledFactor(const Wave& wave, const Instruction& instruction, int side) {
+    constexpr int kGroups = kWave / kSize, kElements = kDepth / kGroups;
+    constexpr decltype(&unpack<OcpE4M3, kWave>) kUnpackers[] = {
+        unpack<OcpE4M3, kWave>, unpack<OcpE5M2, kWave>, unpack<E2M3, kWave>, unpack<E3M2, kWave>,
+        unpack<E2M1, kWave>};
+    const int format = instruction.format[side], run = format < 2 ? 16 : 32;
+    if (format > 4) throw Fault("the matrix format " + std::to_string(format) + " does not exist");
+    alignas(64) float slices[kDepth * kSize];
+    kUnpackers[format](wave, instruction.src[side], kElements, slices);
+    for (int element = 0; element < kElements; ++element)
+      for (int group = 0; group < kGroups; ++group)
+        std::copy_n(slices + element * kWave + group * kSize, kSize,
+                    values[run * (kGroups * (element / run) + group) + element % run]);
 
-template <int kSize, int kDepth>
+    const int blocks = scales_along_k(instruction, side, kWave);
+    for (int part = 0; part < kDepth / 16; ++part)
+      for (int index = 0; index < kSize; ++index) {
+        const float scale =
+            block_scale(wave, instruction, side, index, part * 16 * blocks / kDepth);
+        scales[part][index] = scale;
+        moderate &= scale >= 0x1p-40f && scale <= 0x1p40f;
+      }
+  }
+
+  const float* scaled() {
+    for (int k = 0; k < kDepth; ++k)
+      for (int index = 0; index < kSize; ++index) values[k][index] *= scales[k / 16][index];
+    return &values[0][0];
+  }
+};
+
+template <int kSize, int kDepth, int kWave>
 void multiply_scaled(Wave& wave, const Instruction& instruction) {
-  alignas(64) float a[kDepth * kSize], b[kDepth * kSize];
-  unpack_scaled<kSize, kDepth>(wave, instruction, 0, a);
-  unpack_scaled<kSize, kDepth>(wave, instruction, 1, b);
-  accumulate<kSize, kLanes>(wave, instruction, a, b, kDepth);
+  ScaledFactor<kSize, kDepth, kWave> a(wave, instruction, 0), b(wave, instruction, 1);
+  if (a.moderate && b.moderate)
+    return accumulate<kSize, kWave>(wave, instruction, a.scaled(), b.scaled(), kDepth);
+
+  // The hardware scales the dot products, so a huge scale and a tiny one cancel.
+  constexpr int kResultRows = kSize * kSize / kWave;
+  Row scratch[kResultRows], result[kResultRows];
+  const Row* addend = operand_rows(wave, instruction.src[2], kResultRows, scratch);
+  for (int reg = 0; reg < kResultRows; ++reg)
+    for (int first = 0; first < kWave; first += kSize) {
+      const int row = accumulator_row(kSize, kWave, reg, first / kSize);
+      double sums[kSize] = {};
+      for (int k = 0; k < kDepth; ++k)
+        for (int column = 0; column < kSize; ++column)
+          sums[column] += double(a.values[k][row]) * a.scales[k / 16][row] * b.values[k][column] *
+                          b.scales[k / 16][column];
+      for (int lane = first; lane < first + kSize; ++lane)
+        result[reg][lane] = bits_of(float(sums[lane - first] + float_of(addend[reg][lane])));
+    }
+  for (int reg = 0; reg < kResultRows; ++reg)
+    std::copy_n(result[reg].lane, kWave, wave.vgpr[instruction.dst[0].index + reg].lane);
 }
 
 Definition matrix_definition(Handler execute, MatrixShape shape, int wave_size,
@@ -231,6 +257,21 @@ void define_integer_product(Table& table) {
       shape_name(kSize, kDepth));
 }
 
+template <int kSize, int kDepth, int kWave>
+void define_f8f6f4(Table& table) {
+  auto define = [&](const std::string& kind, int scale_dwords) {
+    Definition definition = matrix_definition(multiply_scaled<kSize, kDepth, kWave>,
+                                              {kSize, kDepth, 8}, kWave, "matrix_formats");
+    for (int side = 0; scale_dwords && side < 2; ++side)
+      definition.slots.push_back(input(kFirstScaleSource + side, -1, "b32", scale_dwords));
+    add(table, (kWave == 64 ? "v_mfma_" : "v_wmma_") + kind + "f32_*_f8f6f4", definition,
+        shape_name(kSize, kDepth));
+  };
+  define("", 0);
+  define("scale_", 1);
+  if (kWave == 32) define("scale16_", 2);
+}
+
 // These have as many blocks as fill the lanes, and a lane holds every k of its row or column.
 void define_multi_block(Table& table, int size) {
   auto define = [&](const char* name, Handler execute, int depth, int bits) {
@@ -262,11 +303,7 @@ void define_mfma(Table& table, Family family) {
   define_16_bit<kSize, 2 * kDepth, 64>(table);
   define_8_bit<kSize, 2 * kDepth, 64, OcpE4M3, OcpE5M2>(table);
   define_integer_product<kSize, 4 * kDepth>(table);
-  Definition scaled = matrix_definition(multiply_scaled<kSize, 8 * kDepth>, {kSize, 8 * kDepth, 8},
-                                        64, "matrix_formats");
-  add(table, "v_mfma_f32_*_f8f6f4", scaled, shape_name(kSize, 8 * kDepth));
-  scaled.slots.insert(scaled.slots.end(), {input(3, -1, "b32", 1), input(4, -1, "b32", 1)});
-  add(table, "v_mfma_scale_f32_*_f8f6f4", scaled, shape_name(kSize, 8 * kDepth));
+  define_f8f6f4<kSize, 8 * kDepth, 64>(table);
 }
 
 }  // namespace
@@ -281,6 +318,7 @@ void define_matrix(Table& table, Family family) {
   define_16_bit<16, 32, 32>(table);
   define_8_bit<16, 64, 32, OcpE4M3, OcpE5M2>(table);
   define_8_bit<16, 128, 32, OcpE4M3, OcpE5M2>(table);
+  define_f8f6f4<16, 128, 32>(table);
   add(table, "v_wmma_i32_16x16x64_iu8",
       matrix_definition(multiply_slowly<Byte>, {16, 64, 8}, 32, "integer_signs"));
   add(table, "v_wmma_f32_16x16x4_f32", matrix_definition(multiply_slowly<Single>, {16, 4, 32}, 32));

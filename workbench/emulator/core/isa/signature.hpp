@@ -45,6 +45,9 @@ struct LaneId {
 struct TruthTable {
   u32 value;
 };
+struct Setting {
+  u32 value;
+};  // a constant that the instruction's modifiers give
 struct Short {
   u32 value;
 };  // a signed 16-bit immediate
@@ -182,6 +185,10 @@ struct Lane<Short> : SpecialLane<Short> {
 template <>
 struct Lane<TruthTable> : SpecialLane<TruthTable> {
   static constexpr auto kGiven = "bitop3";
+};
+template <>
+struct Lane<Setting> : SpecialLane<Setting> {
+  static constexpr auto kGiven = "modifiers";
 };
 template <>
 struct Lane<Vcc> : SpecialLane<Vcc> {

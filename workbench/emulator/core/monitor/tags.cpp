@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "isa/block_scales.hpp"
 #include "isa/matrix.hpp"
 #include "vector_unit.hpp"
 
@@ -192,6 +193,12 @@ void RegisterTags::through_matrix(const Wave& wave, const Instruction& instructi
       for (int byte = 0; byte < 4 * source.dwords; ++byte)
         spoiled[side][lane % width] = mixed(
             spoiled[side][lane % width], get(source, factor_lane(instruction, side, lane), byte));
+    const Operand& scales = instruction.src[kFirstScaleSource + side];
+    for (int index = 0; any(scales) && index < shape.size; ++index)
+      for (int block = 0; block < scales_along_k(instruction, side, wave.size); ++block) {
+        const auto [lane, byte] = scale_place(instruction, side, wave.size, index, block);
+        spoiled[side][index] = mixed(spoiled[side][index], get(scales, lane, byte));
+      }
   }
   auto clean = [](const auto& tags) { return std::ranges::count(tags, kComputed) == kLanes; };
   if (!any_unwritten || (clean(spoiled[0]) && clean(spoiled[1]) && !any(instruction.src[2])))
