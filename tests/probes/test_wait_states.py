@@ -152,6 +152,17 @@ def test_a_wait_for_all_vector_results_needs_no_padding(wait, count):
     assert len(findings(f"{WMMA}; {wait}; {USE}", "gfx1250")) == count
 
 
+def test_a_wmmas_scales_may_be_overwritten_at_once():
+    assert findings(f"{WMMA_FP4}; v_mov_b32 v2, 0", "gfx1250").empty
+
+
+@pytest.mark.parametrize(("nops", "explained"), [(3, True), (2, False)])
+def test_a_copy_does_not_pad_and_the_advice_says_that_llvm_counts_it(nops, explained):
+    copy = "global_load_async_to_lds_b32 v8, v9, s[0:1]"
+    (advice,) = findings(f"{WMMA}; {copy}; {'v_nop;' * nops} {USE}", "gfx1250").advice
+    assert ("LLVM counts the asynchronous copies" in advice) == explained
+
+
 EXPONENTIALS = """
 extern "C" __global__ void k(float* x) {
   float a[32], b[32];

@@ -25,12 +25,13 @@ def rng():
 
 @pytest.fixture
 def run(target):
-    """Compile and launch a kernel, and insist that it has no finding."""
+    """Compile and launch a kernel. It must have no finding, or else only those `expected`."""
 
-    def compile_and_launch(function, grid, *args, **keywords):
+    def compile_and_launch(function, grid, *args, expected=None, **keywords):
         kernel = wb.from_triton(function, *args, target=target, **keywords)
         launch = kernel.run(grid, check=True)
-        assert launch.findings.empty, launch.findings.to_string()
+        said = {bool(expected) and expected in advice for advice in launch.findings.advice}
+        assert said == ({True} if expected else set()), launch.findings.to_string()
         return kernel
 
     return compile_and_launch

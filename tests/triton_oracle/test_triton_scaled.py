@@ -67,7 +67,10 @@ def check(run, rng, types, size, depth, warps, block=32, **options):
     "types", ["e4m3 e4m3", "e2m1 e2m1", "e5m2 e2m1", "e2m1 e4m3", "bf16 e2m1", "fp16 e4m3"]
 )
 def test_microscaled_gemm(run, target, rng, types, size, depth, warps, mfma):
-    kernel = check(run, rng, types.split(), size, depth, warps, matrix_instr_nonkdim=mfma)
+    options = {"matrix_instr_nonkdim": mfma}
+    if (target, types, size) == ("gfx1250", "fp16 e4m3", 32):
+        options["expected"] = "LLVM counts the asynchronous copies"
+    kernel = check(run, rng, types.split(), size, depth, warps, **options)
     assert ("_f8f6f4" in kernel.assembly) == (target != "gfx942" and "16" not in types)
 
 

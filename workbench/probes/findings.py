@@ -78,16 +78,19 @@ def _wait_states_row(recording: Recording, hazard: Hazard) -> dict[str, Any]:
     for prefix, index in pair.items():
         row |= describe_instruction(recording, index, prefix) | {f"{prefix}wave": 0}
     earlier, later = (cite_instruction(recording, index) for index in pair.values())
+    target = recording.program.target.name
+    advice = (
+        f"{later} uses {hazard.register} {hazard.found} wait states after {earlier}, and needs "
+        f"{hazard.needed}. Put {padding(target, hazard.missing())} between them."
+    )
+    if target == "gfx1250" and hazard.copies >= hazard.missing():
+        advice += " LLVM counts the asynchronous copies between them, but AMD's guide does not."
     return row | {
         "waves": tuple(range(waves_per_workgroup(recording))),
         "bytes": 0,
         "count": int(recording.counts[list(pair.values())].min()),
         "workgroup": position_of(int(recording.workgroups[0]), recording.dispatch.grid),
-        "advice": (
-            f"{later} uses {hazard.register} {hazard.found} wait states after {earlier}, and needs "
-            f"{hazard.needed}. Put {padding(recording.program.target.name, hazard.missing())} "
-            "between them."
-        ),
+        "advice": advice,
     }
 
 

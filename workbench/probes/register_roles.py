@@ -67,9 +67,11 @@ def roles_of(decoded: Decoded) -> Roles:
     match decoded.definition.pipe:
         case "matrix":
             sources: tuple[Operand, ...] = decoded.fields["src"]
+            # A WMMA's scales are fetched by a prefix of their own, before it starts.
+            scales = () if decoded.mnemonic.startswith("v_wmma") else sources[3:]
             roles = {
                 Role.MATRIX_RESULT: writes,
-                Role.MATRIX_FACTOR: registers(one.span for one in (*sources[:2], *sources[3:])),
+                Role.MATRIX_FACTOR: registers(one.span for one in (*sources[:2], *scales)),
                 Role.MATRIX_ADDEND: registers([sources[2].span]),
                 Role.MATRIX_INPUT: reads | EXEC_MASK,
             }

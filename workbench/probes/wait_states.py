@@ -42,6 +42,7 @@ class Hazard(NamedTuple):
     register: str
     needed: int
     found: int
+    copies: int  # to or from LDS, on that path
 
     def missing(self) -> int:
         return self.needed - self.found
@@ -70,6 +71,10 @@ def _beside(wmma: Decoded) -> int:
 
 def _slots(wmma: Decoded) -> int:
     return 0 if _is_sgemm(wmma) else _beside(wmma) + 1
+
+
+def _is_copy(decoded: Decoded) -> bool:
+    return decoded.definition is not None and decoded.definition.access.startswith("copy")
 
 
 def _drains_valu(text: str) -> bool:
@@ -167,6 +172,7 @@ class _Arrival(NamedTuple):
     reached: int
     issued: int
     rewritten: int  # the registers that scalar instructions wrote on the way
+    copies: int
 
 
 class _Search:
@@ -220,10 +226,10 @@ class _Search:
 
     def _within(self, first: int, horizon: int) -> Iterator[_Arrival]:
         """The instructions that can issue after fewer than `horizon` wait states."""
-        seen = set()
-        pending = [(index, 0, self.matrix_passes[first] - 1, 0) for index in self.successors[first]]
+        seen, busy = set(), self.matrix_passes[first] - 1
+        pending = [(index, 0, busy, 0, 0) for index in self.successors[first]]
         while pending:
-            index, reached, pipe_free, rewritten = state = pending.pop()
+            index, reached, pipe_free, rewritten, copies = state = pending.pop()
             issued = reached
             # A matrix operation cannot issue while the one before it is in the pipe.
             if self.matrix_passes[index]:
@@ -232,22 +238,23 @@ class _Search:
             if issued >= horizon or state in seen:
                 continue
             seen.add(state)
-            yield _Arrival(index, reached, issued, rewritten)
+            yield _Arrival(index, reached, issued, rewritten, copies)
+            copies = min(horizon, copies + _is_copy(self.program.decoded[index]))
             rewritten |= self.roles[index].get(Role.SALU_RESULT, 0)
-            after = (issued + self.states[index], pipe_free, rewritten)
+            after = (issued + self.states[index], pipe_free, rewritten, copies)
             pending += [(following, *after) for following in self.successors[index]]
 
     def _broken(
         self, demands: list[tuple[Rule, int, int]], first: int, arrival: _Arrival
     ) -> Iterator[Hazard]:
-        second, reached, issued, rewritten = arrival
+        second, reached, issued, rewritten, copies = arrival
         for rule, mask, needed in demands:
             for role in rule.seconds if issued < needed else ():
                 shared = mask & self.roles[second].get(role, 0) & ~rewritten
                 left = self._after_forwarding(rule, role, first, second, needed) if shared else 0
                 if issued < left:
                     name = register_name((shared & -shared).bit_length() - 1, self.target)
-                    yield Hazard(first, second, rule.pattern, name, left, reached)
+                    yield Hazard(first, second, rule.pattern, name, left, reached, copies)
 
     def _after_forwarding(
         self, rule: Rule, role: Role, first: int, second: int, needed: int
