@@ -31,6 +31,17 @@ def test_awkward_encodings(target, words, text):
     assert first_text(target, *words) == text
 
 
+@pytest.mark.parametrize("absent_source", [0, 0x80, 0x100])
+@pytest.mark.parametrize(
+    ("prefix", "kind", "scales"),
+    [(0xCC350000, "scale", "v24, v22"), (0xCC3A0000, "scale16", "v[24:25], v[22:23]")],
+)
+def test_a_scaled_wmma_reads_the_same_from_each_assembler(prefix, kind, scales, absent_source):
+    words = prefix, 0x22D18 | absent_source << 18, 0xCC330028, 0x02020502
+    text = f"v_wmma_{kind}_f32_16x16x128_f8f6f4 v[40:47], v[2:17], v[2:17], 0, {scales}"
+    assert first_text("gfx1250", *words) == text
+
+
 def test_a_crash_of_llvm_is_an_error_and_the_next_call_works():
     with pytest.raises(wb.WorkbenchError, match="illegal encoding"):
         first_text("gfx950", 0x2264ACF9, 0x4087306C)  # a reserved SDWA selector

@@ -21,6 +21,7 @@ FEATURES = {"gfx1250": b"+real-true16"}
 UNNAMED = {"gfx1250": ("hwreg(26,", "hwreg(HW_REG_WAVE_SCHED_MODE,")}
 VOP3, VOP3P, VIMAGE = 0x35, 0xCC, 0xD0  # gfx12 encodings
 CONSTANT_ZERO = 0x80
+SCALE_PREFIXES = (b"\x35\xcc", b"\x3a\xcc")  # the first halves of v_wmma_scale and v_wmma_scale16
 
 
 class Llvm:
@@ -69,6 +70,8 @@ def spellings(processor: str, window: bytes) -> Iterator[bytes]:
     if window[3] == VIMAGE:  # the tensor instructions have no use for their fifth address
         for unused in (b"\x00", b"\x7c"):
             yield window[:7] + unused + window[8:]
+    elif window[2:4] in SCALE_PREFIXES:  # LLVM 22.1 fills the absent third source with v0
+        yield (bits & ~(0x1FF << 50)).to_bytes(8, "little") + window[8:]
     elif window[3] == VOP3P or window[3] >> 2 == VOP3:
         for source in (50, 41, 32):  # LLVM 23 fills absent sources with the constant 0
             if bits >> source & 0x1FF != CONSTANT_ZERO:
