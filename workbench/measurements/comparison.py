@@ -121,7 +121,7 @@ def _dispatches(profile: pd.DataFrame, launch: Launch, kernel: str | None) -> pd
     block = math.prod(request.block)
     size = (math.prod(request.grid) * block, block)
     shapes = rows[["grid_lanes", "block_lanes"]]
-    fits: pd.Series[bool] = (shapes == size).fillna(True).all(axis="columns")
+    fits: pd.Series[bool] = (shapes == list(size)).fillna(True).all(axis="columns")
     present = list(shapes.drop_duplicates().itertuples(index=False, name=None))
     if fits.any():
         return rows[fits]
