@@ -73,6 +73,7 @@ def time_limit() -> float:
 
 
 def _as_memory(span: Span) -> Memory:
-    content = np.frombuffer((ctypes.c_ubyte * span.size).from_address(span.low), np.uint8)
+    raw = (ctypes.c_ubyte * span.size).from_address(span.low)
+    content = np.frombuffer(memoryview(raw), np.uint8)
     pointers = [(buffer.offset, span.position(buffer)) for buffer in span.buffers]
     return Memory(content, span.low % ALIGNMENT, span.is_writable, pointers)

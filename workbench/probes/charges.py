@@ -43,7 +43,7 @@ def charge(
 
 def with_causes(labels: pd.DataFrame, charged: NDArray[np.int64]) -> pd.DataFrame:
     """`labels`, then each row's cycles, its stalls, and a column for each cause that occurs."""
-    causes = pd.DataFrame(charged, labels.index, CAUSES).loc[:, charged.any(axis=0)]
+    causes = pd.DataFrame(charged, labels.index, CAUSES).iloc[:, np.flatnonzero(charged.any(0))]
     stalls = charged[:, : len(STALL_CAUSES)].sum(axis=1)
     return pd.concat([labels.assign(cycles=charged.sum(axis=1), stalls=stalls), causes], axis=1)
 
