@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.calibration.attention import model_shapes, published
+from workbench.experiments.calibration.attention import model_shapes, published
 from workbench.model.devices import find_device
 
 CLOCKS, LAUNCH_MICROSECONDS = range(800, 2000, 10), np.arange(0, 10, 0.5)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from workbench.backends.cuda_runtime import inventory
+from workbench.backends.cuda.runtime import inventory
 from workbench.backends.selection import matching_gpu
 
 SHARED_PIPELINES = ("qr", "qr_async", "qr_async_trload", "qr_async_load")

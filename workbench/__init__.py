@@ -3,38 +3,40 @@
 from importlib import import_module
 from typing import Any
 
+from workbench.support import displays
+
 # Each public name and its module, imported on first use so that `import workbench` stays light.
 _PUBLIC = {
-    "CompileError": "errors",
-    "KernelFault": "errors",
-    "NotCollected": "errors",
-    "Unsupported": "errors",
-    "WorkbenchError": "errors",
-    "Kernel": "kernel",
-    "compile": "kernel",
-    "load": "kernel",
-    "Launch": "launch",
+    "CompileError": "support.errors",
+    "KernelFault": "support.errors",
+    "NotCollected": "support.errors",
+    "Unsupported": "support.errors",
+    "WorkbenchError": "support.errors",
+    "Kernel": "api.kernel",
+    "compile": "api.kernel",
+    "load": "api.kernel",
+    "Launch": "api.launch",
     "agreement": "probes.comparison",
     "Problem": "fmha.problem",
     "Run": "fmha.runs",
     "run": "fmha.runs",
     "attention": "fmha.arrays",
-    "paged_attention": "fmha.unified.arrays",
-    "OwnPipeline": "fmha.own",
-    "hard_cases": "fmha.hard.search",
-    "try_case": "fmha.hard.trials",
-    "time_ab": "fmha.timing",
-    "sweep": "sweeps.runner",
-    "compare_kernels": "baselines.comparison",
-    "compare": "store.comparison",
-    "load_results": "store.results",
-    "save_results": "store.results",
+    "paged_attention": "fmha.paged_arrays",
+    "OwnPipeline": "fmha.pipelines.own",
+    "hard_cases": "experiments.hard.search",
+    "try_case": "experiments.hard.trials",
+    "time_ab": "experiments.timing",
+    "sweep": "experiments.sweeps.runner",
+    "compare_kernels": "experiments.baselines.comparison",
+    "compare": "experiments.store.comparison",
+    "load_results": "experiments.store.results",
+    "save_results": "experiments.store.results",
     "study": "studies",
-    "from_triton": "triton_kernel",
-    "diff": "kernel_diff",
-    "compare_measured": "measurements.comparison",
-    "read_ck_results": "measurements.ck_results",
-    "read_rocprof": "measurements.rocprof",
+    "from_triton": "api.triton_kernel",
+    "diff": "experiments.diff",
+    "compare_measured": "experiments.measurements.comparison",
+    "read_ck_results": "experiments.measurements.ck_results",
+    "read_rocprof": "experiments.measurements.rocprof",
 }
 __all__ = list(_PUBLIC)
 
@@ -51,4 +53,13 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext workbench` adds the `%%hip` cell magic."""
-    import_module("workbench.magic").register(shell)
+    from workbench.views.magic import register
+
+    register(shell)
+
+
+def _register_displays() -> None:
+    from workbench.views import display, steps, widgets  # noqa: F401
+
+
+displays.providers.append(_register_displays)

@@ -15,7 +15,7 @@
 
 namespace wb {
 
-// workbench/fmha/tma_wgmma.py packs it field by field.
+// workbench/fmha/pipelines/tma_wgmma.py packs it field by field.
 struct JobArguments {
   u32* tickets;  // Zero before and after a launch.
   u32 batches, heads_per_section;

@@ -1,4 +1,4 @@
-// The kernel's one argument. workbench/fmha/binding.py packs it field by field.
+// The kernel's one argument. workbench/fmha/pipelines/binding.py packs it field by field.
 #pragma once
 
 #include "tile/window.hpp"

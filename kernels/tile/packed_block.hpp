@@ -13,7 +13,7 @@ struct SequenceEntry {
   int q_start, q_length, k_start, k_length, first_packed_row;
 };
 
-// workbench/fmha/unified/binding.py packs it field by field.
+// workbench/fmha/pipelines/unified/binding.py packs it field by field.
 struct UnifiedArguments {
   TensorArgument q, k, v, o, lse;  // The batch axis of K and V counts pages.
   const SequenceEntry* sequences;

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.backends.hip_runtime import inventory
+from workbench.backends.hip.runtime import inventory
 
 HERE = Path(__file__).parent
 

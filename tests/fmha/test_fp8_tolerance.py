@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from workbench.fmha.inputs import make_tensors
 from workbench.fmha.problem import Problem
-from workbench.fmha.reference import reference_outputs
-from workbench.fmha.validation import validate
+from workbench.fmha.problem.inputs import make_tensors
+from workbench.fmha.reference.forward import reference_outputs
+from workbench.fmha.reference.validation import validate
 
 BASE = "-qscale=pt -b=1 -h=1 -d=64 -s=32 "
 

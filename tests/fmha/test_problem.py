@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from workbench.errors import WorkbenchError
-from workbench.fmha.inputs import alibi_slopes, key_rows, make_tensors
-from workbench.fmha.masks import Mask
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.inputs import alibi_slopes, key_rows, make_tensors
+from workbench.fmha.problem.masks import Mask
+from workbench.support.errors import WorkbenchError
 
 
 def test_defaults_are_cks():

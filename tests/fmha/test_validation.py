@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from workbench.errors import NotCollected
-from workbench.fmha import dropout
-from workbench.fmha.inputs import key_rows, make_tensors, query_rows
-from workbench.fmha.problem import Problem
-from workbench.fmha.reference import all_rows, reference_blocks, reference_outputs
-from workbench.fmha.validation import validate
+from workbench.fmha.problem import Problem, dropout
+from workbench.fmha.problem.inputs import key_rows, make_tensors, query_rows
+from workbench.fmha.reference.forward import all_rows, reference_blocks, reference_outputs
+from workbench.fmha.reference.validation import validate
+from workbench.support.errors import NotCollected
 
 
 def textbook_row(p, t, sequence, head, i):

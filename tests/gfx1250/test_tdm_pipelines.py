@@ -9,11 +9,11 @@ from pipeline_cases import FEATURES, assert_clean, assert_lean, random_problem
 
 import workbench as wb
 from workbench.cli import main
-from workbench.errors import Unsupported
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.pipelines.tdm_padding import AMOUNTS, INTERVALS
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
-from workbench.fmha.tdm_padding import AMOUNTS, INTERVALS
+from workbench.support.errors import Unsupported
 
 TARGET = "gfx1250"
 GQA = "-h_k=1 -s=1023 -s_k=257 -mask=2"

@@ -6,8 +6,8 @@ import pytest
 from paged_attention import ONLY
 
 import workbench as wb
-from workbench.fmha.inputs import make_tensors
-from workbench.fmha.validation import validate
+from workbench.fmha.problem.inputs import make_tensors
+from workbench.fmha.reference.validation import validate
 
 PROBLEM = wb.Problem.from_flags(f"{ONLY} -b=2 -h=4 -h_k=2 -s=130 -s_k=70 -mask=b")
 
@@ -110,7 +110,7 @@ def test_a_search_that_runs_nothing_does_not_pass():
 
 
 def test_triton_function():
-    attention = pytest.importorskip("workbench.baselines.triton_attention")
+    attention = pytest.importorskip("workbench.experiments.baselines.triton_attention")
 
     def bind(p, t):
         arrays = {"Q": t.q, "K": t.k, "V": t.v, "Out": t.o}

@@ -5,11 +5,11 @@ import pytest
 from numpy.lib.array_utils import byte_bounds
 
 import workbench as wb
-from workbench.fmha.hard.edges import Case
-from workbench.fmha.hard.shrinking import shrink
-from workbench.fmha.hard.twists import FAR_BATCH, twisted
-from workbench.fmha.inputs import make_tensors
-from workbench.fmha.reference import reference_outputs
+from workbench.experiments.hard.edges import Case
+from workbench.experiments.hard.shrinking import shrink
+from workbench.experiments.hard.twists import FAR_BATCH, twisted
+from workbench.fmha.problem.inputs import make_tensors
+from workbench.fmha.reference.forward import reference_outputs
 
 SMALL = wb.Problem(b=FAR_BATCH, h=1, s=5, s_k=40, d=32)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 import workbench as wb
 from workbench.fmha.dispatcher import PIPELINE_TABLE, dispatch
-from workbench.fmha.tiles import HEAD_SIZES
-from workbench.fmha.unified.pipeline import TIER_SIZES
+from workbench.fmha.pipelines.tiles import HEAD_SIZES
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 
 BASE = "-b=1 -h=1 -s_k=330 -mask=b -lse=1 -warmup=0 -repeat=1"
 # It reads past its array, and its two waves race for one word.

@@ -9,12 +9,12 @@ from hopper_cases import PIPELINES, needs_gpu
 from pipeline_cases import FEATURES, random_problem
 
 import workbench as wb
+from workbench.experiments.hard.twists import twisted
 from workbench.fmha.dispatcher import dispatch, explain
-from workbench.fmha.hard.twists import twisted
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.pipelines.tiles import HEAD_SIZES
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
-from workbench.fmha.tiles import HEAD_SIZES
-from workbench.fmha.unified.pipeline import TIER_SIZES
 from workbench.studies.hopper.p_relayout import RELAYOUTS
 
 pytestmark = needs_gpu

@@ -7,7 +7,7 @@ from hopper_cases import needs_gpu
 import workbench as wb
 from workbench.backends import arguments
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
 
 pytestmark = needs_gpu
@@ -145,7 +145,7 @@ def test_torch_tensors_are_used_in_place(torch, pipeline, monkeypatch):
     q, k, v = torch_inputs(torch)
     packed = []
     monkeypatch.setattr(
-        "workbench.kernel.pack_arguments",
+        "workbench.api.kernel.pack_arguments",
         lambda *given: packed.append(arguments.pack_arguments(*given)) or packed[-1],
     )
     out, lse = wb.attention(q, k, v, "t", return_lse=True, target="sm_90", pipeline=pipeline)

@@ -7,8 +7,8 @@ from hopper_cases import PIPELINES
 
 import workbench as wb
 from workbench.fmha.dispatcher import KNOBS, PIPELINE_TABLE, dispatch
-from workbench.fmha.tiles import HEAD_SIZES
-from workbench.fmha.unified.pipeline import TIER_SIZES
+from workbench.fmha.pipelines.tiles import HEAD_SIZES
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.studies.hopper import box_copy
 
 pytest.importorskip("cuda.bindings")

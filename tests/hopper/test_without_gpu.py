@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from workbench.backends import cuda_runtime
-from workbench.backends.hip_runtime import Gpu, Inventory
+from workbench.backends.cuda import runtime as cuda_runtime
+from workbench.backends.hip.runtime import Gpu, Inventory
 from workbench.cli import main
+from workbench.experiments.timing import request_for, spread_table
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
-from workbench.fmha.timing import request_for, spread_table
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.studies.hopper import benchmark, recordings
 from workbench.toolchain.discovery import shipped_folder
 

@@ -4,8 +4,8 @@ import pytest
 from pipeline_cases import assert_lean
 
 from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.pipelines.tiles import HEAD_SIZES
 from workbench.fmha.problem import Problem
-from workbench.fmha.tiles import HEAD_SIZES
 
 BUILDS = [
     *(("gfx950", name) for name in ("qr", "qr_async", "qr_async_trload")),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.errors import CompileError
+from workbench.support.errors import CompileError
 
 PRELUDE = '#include "tile/lds_layout.hpp"\nusing namespace wb;\n'
 MATRIX = "strided(tuple(Number<8>{}, Number<128>{}), tuple(Number<128>{}, Number<1>{}))"

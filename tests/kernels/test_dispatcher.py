@@ -2,9 +2,9 @@ import itertools
 
 import pytest
 
-from workbench.errors import Unsupported, WorkbenchError
 from workbench.fmha.dispatcher import KNOBS, dispatch, explain
 from workbench.fmha.problem import Problem
+from workbench.support.errors import Unsupported, WorkbenchError
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pipeline_cases import FEATURES, assert_clean, random_problem
 
 import workbench as wb
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
 
 BASE = "-prec=bf16 -b=2 -h=2 -d=64 -s=150 -s_k=200 -lse=1 "

@@ -8,7 +8,7 @@ from pipeline_cases import assert_clean
 
 import workbench as wb
 from workbench.fmha.dispatcher import KNOBS, PIPELINE_TABLE, dispatch
-from workbench.fmha.tiles import HEAD_SIZES
+from workbench.fmha.pipelines.tiles import HEAD_SIZES
 from workbench.targets import find_target
 
 PROBLEM = wb.Problem(prec="bf16", b=1, h=2, h_k=1, s=70, s_k=300, d=128, mask="b")

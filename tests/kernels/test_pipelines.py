@@ -9,10 +9,10 @@ import pytest
 from pipeline_cases import FEATURES, assert_clean, random_problem
 
 import workbench as wb
-from workbench.errors import WorkbenchError
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
+from workbench.support.errors import WorkbenchError
 
 PIPELINES = ("qr", "qr_async", "qr_async_trload")
 BASE = "-prec=bf16 -b=2 -h=2 -d=64 -s=150 -s_k=200 -lse=1 "

@@ -9,11 +9,11 @@ import pytest
 from pipeline_cases import FEATURES, assert_clean, assert_lean, random_problem
 
 import workbench as wb
-from workbench.errors import Unsupported
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.problem.inputs import make_tensors
+from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import run_variant
-from workbench.fmha.validation import validate
+from workbench.support.errors import Unsupported
 
 BASE = "-prec=fp8bf16 -qscale=pt -b=2 -h=2 -d=64 -s=150 -s_k=200 -lse=1 "
 MATRIX_OPS = {

@@ -8,7 +8,7 @@ import pytest
 
 import workbench as wb
 from workbench.cli import main
-from workbench.fmha.result_line import describe
+from workbench.fmha.problem.result_line import describe
 
 REVERSE = """template <int N> __global__ void reverse(int* x) {
   __shared__ int staged[N];

@@ -4,7 +4,7 @@ import random
 import pytest
 
 import workbench as wb
-from workbench.fmha.result_line import describe
+from workbench.fmha.problem.result_line import describe
 
 COUNTERS = """\
 "Dispatch_Id","Grid_Size","Kernel_Name","Workgroup_Size","Counter_Name","Counter_Value",\

@@ -6,10 +6,10 @@ import pytest
 from ml_dtypes import bfloat16
 
 import workbench as wb
-from workbench.baselines import amd_attention
-from workbench.calibration import attention
-from workbench.calibration.microbenchmarks import microbenchmark_errors, model_row
 from workbench.cli import main
+from workbench.experiments.baselines import amd_attention
+from workbench.experiments.calibration import attention
+from workbench.experiments.calibration.microbenchmarks import microbenchmark_errors, model_row
 
 needs_download = pytest.mark.skipif(
     not amd_attention.available(), reason="needs: workbench baselines --download"

@@ -4,7 +4,7 @@ import pytest
 
 import workbench as wb
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
 
 SOFTMAX = """extern "C" __global__ void k(const float* scores, float* out) {

@@ -7,7 +7,7 @@ import pytest
 from assembly import FIRST_LINE, launch
 
 import workbench as wb
-from workbench.padding import padded
+from workbench.api.padding import padded
 from workbench.toolchain.compiler import build
 from workbench.toolchain.stages import Source
 

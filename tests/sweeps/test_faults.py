@@ -13,8 +13,8 @@ import pytest
 
 import workbench as wb
 from workbench.cli import main
+from workbench.experiments.sweeps.workers import LocalWorkers
 from workbench.fmha.runs import slow_to_emulate
-from workbench.sweeps.workers import LocalWorkers
 
 SMALL = "-prec=bf16 -b=1 -h=2 -s=40 -d=128 -mask=t"
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workbench.errors import WorkbenchError
-from workbench.fmha.flags import axis_values, split_flags
+from workbench.experiments.sweeps.shapes import as_problems
 from workbench.fmha.problem import FLAG_NAMES, Problem
-from workbench.sweeps.shapes import as_problems
+from workbench.fmha.problem.flags import axis_values, split_flags
+from workbench.support.errors import WorkbenchError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

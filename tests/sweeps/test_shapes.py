@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from workbench.errors import WorkbenchError
+from workbench.experiments.sweeps.shapes import as_problems
 from workbench.fmha.problem import Problem
-from workbench.sweeps.shapes import as_problems
+from workbench.support.errors import WorkbenchError
 
 WANTED = [
     Problem(prec="bf16", b=1, h=4, s=1024, mask="t:70,0", p_drop=0.25, lse=1),

@@ -6,8 +6,8 @@ import pytest
 
 import workbench as wb
 from workbench.cli import main
-from workbench.store import results
-from workbench.store.columns import tidy
+from workbench.experiments.store import results
+from workbench.experiments.store.columns import tidy
 from workbench.views.sweeps import sweep_plot
 
 

@@ -9,9 +9,9 @@ import pytest
 
 import workbench as wb
 from workbench.cli import main
-from workbench.fmha.variant import Variant
-from workbench.store import provenance
-from workbench.sweeps.shapes import as_problems
+from workbench.experiments.store import provenance
+from workbench.experiments.sweeps.shapes import as_problems
+from workbench.fmha.pipelines.variant import Variant
 
 SMALL = "-prec=bf16 -b=1 -h=2 -s=40 -d=128 -mask=t"
 

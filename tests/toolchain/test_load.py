@@ -13,7 +13,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import workbench as wb
-from workbench.kernel import load_all
+from workbench.api.kernel import load_all
 from workbench.toolchain.discovery import find_compiler
 
 SOURCE = """

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from ml_dtypes import bfloat16
 
-from workbench.baselines.triton_attention import Tiling, launch_attention
+from workbench.experiments.baselines.triton_attention import Tiling, launch_attention
 
 
 def softmax_attention(q, k, v, causal):

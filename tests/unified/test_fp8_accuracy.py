@@ -7,9 +7,9 @@ import pytest
 
 import workbench as wb
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.problem.inputs import make_tensors
+from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import run_variant
-from workbench.fmha.validation import validate
 
 BASE = "-prec=fp8bf16 -b=1 -h=1 -page_block_size=64"
 KEYS = 8192

@@ -60,10 +60,10 @@ def test_unknown_names_list_the_known_ones():
 @pytest.mark.parametrize(("prec", "page"), [("bf16", 16), ("fp8bf16", 64)])
 def test_the_triton_baseline_is_right_on_a_whole_ragged_grid(prec, page):
     pytest.importorskip("triton")
-    from workbench.baselines.triton_attention import Tiling
-    from workbench.baselines.triton_paged import launch_paged
-    from workbench.fmha.inputs import make_tensors
-    from workbench.fmha.validation import validate
+    from workbench.experiments.baselines.triton_attention import Tiling
+    from workbench.experiments.baselines.triton_paged import launch_paged
+    from workbench.fmha.problem.inputs import make_tensors
+    from workbench.fmha.reference.validation import validate
 
     problem = paged_problem(prec, b=2, h=12, h_k=2, s=7, s_k=150, d=64)
     problem = problem.replace(page_block_size=page)

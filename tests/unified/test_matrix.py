@@ -10,7 +10,7 @@ from pipeline_cases import FEATURES, assert_clean, assert_lean, random_problem
 import workbench as wb
 from workbench.emulator.program import program_of
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.unified.pipeline import TIER_SIZES
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.probes.wait_states import hazards_in
 from workbench.studies.p_relayout.variants import right_relayouts_of
 

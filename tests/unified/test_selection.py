@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.unified.binding import divisor_fields, split_count
+from workbench.fmha.pipelines.unified.binding import divisor_fields, split_count
 
 
 def variant_for(flags, **knobs):

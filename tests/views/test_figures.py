@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
 
-from workbench.errors import WorkbenchError
-from workbench.store.columns import tidy
+from workbench.experiments.store.columns import tidy
+from workbench.support.errors import WorkbenchError
 from workbench.views import charts, lds, sweeps, timeline
 
 

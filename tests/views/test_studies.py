@@ -8,8 +8,8 @@ import pytest
 
 from workbench import studies
 from workbench.cli import main
-from workbench.errors import WorkbenchError
 from workbench.studies.framework import Exhibit, Outcome, Study
+from workbench.support.errors import WorkbenchError
 
 HOSTILE = "<script>$a_$</script>"
 

@@ -1,10 +1,10 @@
 """Chooses the backend for a launch."""
 
-from workbench.backends import cuda_runtime
-from workbench.backends.hip import HipBackend
-from workbench.backends.hip_runtime import Gpu, inventory
+from workbench.backends.cuda import runtime as cuda_runtime
+from workbench.backends.hip.backend import HipBackend
+from workbench.backends.hip.runtime import Gpu, inventory
 from workbench.backends.interface import Backend, Request
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import TARGETS
 
 BACKENDS = ("auto", "emulator", "hip", "cuda")
@@ -62,7 +62,7 @@ def cuda_gpu(target: str, ordinal: int | None = None) -> Gpu:
 
 
 def _cuda_backend(name: str, request: Request, needs: list[str]) -> Backend:
-    from workbench.backends.cuda import CudaBackend
+    from workbench.backends.cuda.backend import CudaBackend
 
     target = request.code.target.name
     if name not in ("auto", "cuda"):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from workbench.backends.interface import Extent, Request
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 
 _FP8_MATRIX_OP = re.compile(r"v_(mfma|smfmac|wmma|swmmac)_\w*(fp8|bf8|f8f6f4)")
 

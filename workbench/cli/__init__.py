@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from workbench.errors import WorkbenchError
+from workbench.support.errors import WorkbenchError
 
 COMMANDS = {
     "run": "run one problem, given as CK's flags, and print CK's result line",

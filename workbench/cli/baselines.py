@@ -7,11 +7,11 @@ Exits 1 if any kernel's output is wrong.
 
 import argparse
 
-from workbench.baselines import amd_attention
-from workbench.baselines.comparison import compare_kernels
 from workbench.cli import COULD_NOT_TELL, FAILED
+from workbench.experiments.baselines import amd_attention
+from workbench.experiments.baselines.comparison import compare_kernels
 from workbench.fmha.problem import Problem
-from workbench.table_text import number_text
+from workbench.support.table_text import number_text
 
 TAKES_CK_FLAGS = True
 

@@ -4,8 +4,8 @@ import argparse
 import math
 
 from workbench.cli import FAILED
-from workbench.store.comparison import compare
-from workbench.table_text import cell_text
+from workbench.experiments.store.comparison import compare
+from workbench.support.table_text import cell_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

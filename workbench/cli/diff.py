@@ -5,10 +5,10 @@ Each file is anything that `workbench inspect` reads. The numbers of registers a
 
 import argparse
 
+from workbench.api.kernel import only_kernel
+from workbench.api.static.difference import Difference, Side
 from workbench.cli import FAILED
 from workbench.cli.kernel_files import add_file_options, read_kernels
-from workbench.kernel import only_kernel
-from workbench.static.difference import Difference, Side
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -12,11 +12,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from workbench.backends import cuda_runtime
-from workbench.backends.hip_runtime import inventory
+from workbench.api.kernel import compile
+from workbench.backends.cuda import runtime as cuda_runtime
+from workbench.backends.hip.runtime import inventory
 from workbench.cli import FAILED
-from workbench.errors import WorkbenchError
-from workbench.kernel import compile
+from workbench.support.errors import WorkbenchError
 from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import cache_folder
 from workbench.toolchain.disassembler import find_disassembler

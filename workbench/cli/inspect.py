@@ -5,9 +5,9 @@ FILE is a code object, an offload bundle, a HIP program or library, assembly or 
 
 import argparse
 
+from workbench.api.static import markdown
+from workbench.api.static.report import for_reading
 from workbench.cli.kernel_files import add_file_options, read_kernels
-from workbench.static import markdown
-from workbench.static.report import for_reading
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

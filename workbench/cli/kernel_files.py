@@ -2,9 +2,9 @@
 
 import argparse
 
-from workbench.errors import WorkbenchError
-from workbench.fmha.flags import assignments
-from workbench.kernel import Kernel, load_all
+from workbench.api.kernel import Kernel, load_all
+from workbench.fmha.problem.flags import assignments
+from workbench.support.errors import WorkbenchError
 from workbench.toolchain.names import choose_kernel
 
 

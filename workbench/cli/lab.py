@@ -9,8 +9,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from workbench.atomic import write_atomically
-from workbench.errors import WorkbenchError
+from workbench.support.atomic import write_atomically
+from workbench.support.errors import WorkbenchError
 from workbench.toolchain.discovery import shipped_folder
 from workbench.toolchain.files import read_bytes
 

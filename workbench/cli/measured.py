@@ -9,11 +9,11 @@ problem that was profiled.
 
 import argparse
 
+from workbench.api.static import markdown
+from workbench.experiments.measurements.comparison import compare_measured
+from workbench.experiments.store.results import csv_text
 from workbench.fmha.runs import run
-from workbench.measurements.comparison import compare_measured
 from workbench.model.devices import find_device
-from workbench.static import markdown
-from workbench.store.results import csv_text
 
 TAKES_CK_FLAGS = True
 

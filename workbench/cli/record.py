@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from workbench.studies.hopper import benchmark, recordings
-from workbench.table_text import number_text
+from workbench.support.table_text import number_text
 
 _PROVENANCE = ["device", "driver", "compiler", "date"]
 _NOT_PRINTED = [*_PROVENANCE, "origin", "command", "kernel"]

@@ -14,16 +14,16 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.atomic import write_atomically
 from workbench.cli import COULD_NOT_TELL, FAILED
 from workbench.cli.options import add_launch_options, launch_options
-from workbench.errors import Unsupported
 from workbench.fmha.dispatcher import explain
-from workbench.fmha.flags import assignments, plain_value
-from workbench.fmha.knobs import KNOBS, read_knobs
+from workbench.fmha.pipelines.knobs import KNOBS, read_knobs
 from workbench.fmha.problem import Problem
-from workbench.fmha.result_line import describe
+from workbench.fmha.problem.flags import assignments, plain_value
+from workbench.fmha.problem.result_line import describe
 from workbench.fmha.runs import Run, run
+from workbench.support.atomic import write_atomically
+from workbench.support.errors import Unsupported
 from workbench.views.findings import by_source_lines
 
 TAKES_CK_FLAGS = True

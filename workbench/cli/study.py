@@ -7,9 +7,9 @@ import argparse
 from pathlib import Path
 
 from workbench.cli import COULD_NOT_TELL, FAILED
-from workbench.errors import WorkbenchError
 from workbench.studies import STUDIES, study
 from workbench.studies.framework import SHOWN, Step, Study
+from workbench.support.errors import WorkbenchError
 
 DEFAULT_REPORT = Path("workbench-report.html")
 

@@ -14,18 +14,18 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.atomic import write_atomically
 from workbench.cli import COULD_NOT_TELL, FAILED
 from workbench.cli.options import add_launch_options, launch_options
-from workbench.errors import WorkbenchError
-from workbench.fmha.flags import assignments, axis_values, split_flags
+from workbench.experiments.store.columns import brief, caveats, tally
+from workbench.experiments.store.results import csv_text
+from workbench.experiments.sweeps.runner import sweep
+from workbench.experiments.sweeps.shapes import as_problems
+from workbench.experiments.sweeps.workers import dask_client
 from workbench.fmha.problem import Problem
-from workbench.store.columns import brief, caveats, tally
-from workbench.store.results import csv_text
-from workbench.sweeps.runner import sweep
-from workbench.sweeps.shapes import as_problems
-from workbench.sweeps.workers import dask_client
-from workbench.table_text import table_text
+from workbench.fmha.problem.flags import assignments, axis_values, split_flags
+from workbench.support.atomic import write_atomically
+from workbench.support.errors import WorkbenchError
+from workbench.support.table_text import table_text
 
 TAKES_CK_FLAGS = True
 

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from workbench.emulator.native import core
-from workbench.errors import Unsupported
+from workbench.support.errors import Unsupported
 
 MOST_REGIONS = 1000
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from workbench.emulator.address_space import AddressSpace, Region, base_address
 from workbench.emulator.program import Program, program_of
 from workbench.emulator.sampling import Extent
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
 CODE, ARGUMENTS, PACKET, FIRST_BUFFER = range(4)  # the regions

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from workbench.errors import WorkbenchError
+from workbench.support.errors import WorkbenchError
 
 SIMD_LEVELS = ("avx512", "avx2", "plain")
 

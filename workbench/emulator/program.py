@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from workbench.emulator.decoder import Decoded, Modes, decode, refused
 from workbench.emulator.native import core, simd_level
 from workbench.emulator.waits import QUEUES, capacities
-from workbench.errors import Unsupported
+from workbench.support.errors import Unsupported
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
 if TYPE_CHECKING:

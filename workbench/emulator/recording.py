@@ -12,7 +12,7 @@ from workbench.emulator import records
 from workbench.emulator.dispatch import Dispatch
 from workbench.emulator.native import core
 from workbench.emulator.sampling import choose_workgroups, position_of
-from workbench.errors import KernelFault, NotCollected, Unsupported, WorkbenchError
+from workbench.support.errors import KernelFault, NotCollected, Unsupported, WorkbenchError
 
 MOST_WORKGROUPS = 1 << 26
 

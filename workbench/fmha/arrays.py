@@ -8,14 +8,13 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.backends.device_arrays import borrow, is_borrowed, is_on_cuda
-from workbench.errors import Unsupported, WorkbenchError
-from workbench.fmha import flags
+from workbench.backends.cuda.arrays import borrow, is_borrowed, is_on_cuda
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import Array, Tensors, element_types, unwritten_outputs
-from workbench.fmha.own import OwnPipeline
-from workbench.fmha.problem import Problem
+from workbench.fmha.pipelines.own import OwnPipeline
+from workbench.fmha.problem import Problem, flags
+from workbench.fmha.problem.inputs import Array, Tensors, element_types, unwritten_outputs
 from workbench.fmha.runs import launch_variant
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
 
 _VANISHING_SCALE = 1e-36

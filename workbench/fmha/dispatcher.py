@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, cast
 
-from workbench.errors import Unsupported
-from workbench.fmha.knobs import KNOBS, Knobs, read_knobs
-from workbench.fmha.own import OwnPipeline
-from workbench.fmha.pipelines import Pipeline, Qr, QrAsync, QrAsyncTrload
+from workbench.fmha.pipelines.knobs import KNOBS, Knobs, read_knobs
+from workbench.fmha.pipelines.own import OwnPipeline
+from workbench.fmha.pipelines.qr import Pipeline, Qr, QrAsync, QrAsyncTrload
+from workbench.fmha.pipelines.tdm import QrAsyncLoad, QrTdm
+from workbench.fmha.pipelines.tiles import HEAD_SIZES, Tile, head_sizes
+from workbench.fmha.pipelines.tma_wgmma import TmaWgmma
+from workbench.fmha.pipelines.unified.pipeline import Unified
+from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
-from workbench.fmha.tdm_pipelines import QrAsyncLoad, QrTdm
-from workbench.fmha.tiles import HEAD_SIZES, Tile, head_sizes
-from workbench.fmha.tma_wgmma import TmaWgmma
-from workbench.fmha.unified.pipeline import Unified
-from workbench.fmha.variant import Variant
+from workbench.support.errors import Unsupported
 from workbench.targets import Target, find_target
 
 __all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain", "pipelines_for"]

@@ -7,28 +7,28 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from workbench.backends.selection import uses_emulator
-from workbench.errors import NotCollected
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import Array, Tensors, make_tensors
-from workbench.fmha.limits import check_work, emulated_flop
-from workbench.fmha.own import OwnPipeline
+from workbench.fmha.pipelines.own import OwnPipeline
+from workbench.fmha.pipelines.unified.variant import UnifiedVariant
 from workbench.fmha.problem import Problem, as_problem
-from workbench.fmha.reference import Rows, all_rows
-from workbench.fmha.result_line import describe
-from workbench.fmha.unified.variant import UnifiedVariant
-from workbench.fmha.validation import Validation, validate
+from workbench.fmha.problem.inputs import Array, Tensors, make_tensors
+from workbench.fmha.problem.limits import check_work, emulated_flop
+from workbench.fmha.problem.result_line import describe
+from workbench.fmha.reference.forward import Rows, all_rows
+from workbench.fmha.reference.validation import Validation, validate
 from workbench.model.devices import CAVEATS, device_for
+from workbench.support.displays import show
+from workbench.support.errors import NotCollected
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from workbench.fmha.variant import Variant
-    from workbench.kernel import Kernel
-    from workbench.launch import Launch
+    from workbench.api.kernel import Kernel
+    from workbench.api.launch import Launch
+    from workbench.fmha.pipelines.variant import Variant
     from workbench.probes.cycles import Profile
 
 _MOST_FLOP_RUN_WHOLE = 200 * 10**9
@@ -215,7 +215,7 @@ class Run:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return str(import_module("workbench.views.display").run_html(self))
+        return str(show("run", self))
 
 
 def run(

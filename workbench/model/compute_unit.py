@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.errors import Unsupported
 from workbench.model import _scheduler
 from workbench.model.costs import lds_fixed_latency
 from workbench.model.devices import Device
 from workbench.model.sharing import Sharing
 from workbench.model.workload import WaveTrace
+from workbench.support.errors import Unsupported
 
 
 class TimedWave(NamedTuple):

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import Unsupported
+from workbench.support.errors import Unsupported
 from workbench.targets import Target, find_target
 
 # The first device of a target is its default.

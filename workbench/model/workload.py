@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from workbench.emulator import records
 from workbench.emulator.recording import Recording
-from workbench.errors import Unsupported
+from workbench.support.errors import Unsupported
 
 Indices = NDArray[np.int64]
 

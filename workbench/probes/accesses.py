@@ -5,9 +5,9 @@ import pandas as pd
 
 from workbench.backends.validation import whole_number
 from workbench.emulator.recording import Recording
-from workbench.errors import WorkbenchError
 from workbench.probes.origins import origin_columns
 from workbench.probes.places import cite_instruction, describe_instruction, stops_at
+from workbench.support.errors import WorkbenchError
 
 DESCRIPTOR_COLUMNS = [
     *("wave", "pc", "text", "file", "line", "region", "element", "lds_address", "element_bytes"),

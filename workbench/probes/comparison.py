@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from workbench.emulator.address_space import Region
-from workbench.errors import WorkbenchError
 from workbench.probes.origins import UNWRITTEN, display_name, element_labels
+from workbench.support.errors import WorkbenchError
 
 Layout = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.int64]]
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from workbench.atomic import write_atomically
 from workbench.backends.validation import whole_number
-from workbench.errors import WorkbenchError
 from workbench.model._scheduler import STALL_CAUSES
 from workbench.model.compute_unit import TimedWave
 from workbench.model.timing import Timing
 from workbench.probes.charges import CAUSES, charge, issue_causes, loop_spans, with_causes
 from workbench.probes.perfetto import trace_events
 from workbench.probes.roofline import roofline
+from workbench.support.atomic import write_atomically
+from workbench.support.errors import WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 
 KERNEL_START = "(start)"

@@ -13,8 +13,8 @@ from workbench.backends.interface import Extent
 from workbench.backends.validation import whole_number
 from workbench.emulator.banks import bank_count
 from workbench.emulator.sampling import position_of
-from workbench.errors import NotCollected, WorkbenchError
 from workbench.probes.places import Workgroup, index_in_grid
+from workbench.support.errors import NotCollected, WorkbenchError
 from workbench.targets import Target
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.emulator.recording import Recording
 from workbench.emulator.sampling import flat_index
-from workbench.errors import WorkbenchError
+from workbench.support.errors import WorkbenchError
 
 Place = str | int
 Workgroup = int | Sequence[int]

@@ -13,7 +13,6 @@ from workbench.emulator.recording import Recording
 from workbench.emulator.records import WRITER_WAVES, WaveState, WorkgroupState
 from workbench.emulator.sampling import position_of
 from workbench.emulator.syntax import Refusal
-from workbench.errors import WorkbenchError
 from workbench.probes.origins import COMPUTED, UNWRITTEN, origin_columns
 from workbench.probes.places import (
     Place,
@@ -23,6 +22,7 @@ from workbench.probes.places import (
     stops_at,
     workgroup_index,
 )
+from workbench.support.errors import WorkbenchError
 
 
 def stop(recording: Recording, at: Place, workgroup: Workgroup, iteration: int) -> WorkgroupState:

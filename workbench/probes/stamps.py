@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from workbench.backends.arguments import Values, explicit_arguments
 from workbench.backends.interface import Extent, Request
-from workbench.errors import NotCollected, WorkbenchError
+from workbench.support.errors import NotCollected, WorkbenchError
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 from workbench.toolchain.cubin import UNTYPED
 

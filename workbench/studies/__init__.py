@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from workbench.errors import WorkbenchError
 from workbench.studies.framework import Study
+from workbench.support.errors import WorkbenchError
 
 # Each study's name and its module in this package, which holds a Study called STUDY.
 STUDIES: dict[str, str] = {

@@ -4,9 +4,9 @@ from functools import cache
 
 import pandas as pd
 
-from workbench.baselines.comparison import compare_kernels
-from workbench.calibration.attention import attention_errors
-from workbench.calibration.microbenchmarks import microbenchmark_errors
+from workbench.experiments.baselines.comparison import compare_kernels
+from workbench.experiments.calibration.attention import attention_errors
+from workbench.experiments.calibration.microbenchmarks import microbenchmark_errors
 from workbench.studies.framework import Exhibit, Outcome, Study
 
 STUDY = Study(

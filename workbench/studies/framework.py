@@ -6,13 +6,13 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from workbench.errors import WorkbenchError
-from workbench.table_text import table_text
+from workbench.support.displays import show
+from workbench.support.errors import WorkbenchError
+from workbench.support.table_text import table_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,7 +102,7 @@ class Step:
 
     def figures(self) -> list[Figure]:
         """Before and after side by side, then each drawn piece of evidence."""
-        return list(import_module("workbench.views.steps").figures(self.outcome))
+        return list(show("figures", self.outcome))
 
     def text(self) -> str:
         outcome = self.outcome
@@ -117,7 +117,7 @@ class Step:
         return f"<step {self.name}: {self.title}>"
 
     def _ipython_display_(self) -> None:
-        import_module("workbench.views.steps").display_step(self)
+        show("step", self)
 
 
 @dataclass(eq=False, repr=False)
@@ -157,14 +157,14 @@ class Study:
 
     def stepper(self) -> Any:
         """A widget that walks through the steps."""
-        return import_module("workbench.views.widgets.stepper").Stepper(self)
+        return show("stepper", self)
 
     def __repr__(self) -> str:
         steps = [f"  {step.name}: {step.title}" for step in self.steps]
         return "\n".join([f"{self.name}: {self.title}", _wrap(self.question), *steps])
 
     def _repr_html_(self) -> str:
-        return str(import_module("workbench.views.steps").study_html(self))
+        return str(show("study", self))
 
 
 def _wrap(text: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
-from workbench.kernel import Kernel, load
+from workbench.api.kernel import Kernel, load
 from workbench.toolchain.code_object import Instruction
 
 S_NOP = 0xBF800000

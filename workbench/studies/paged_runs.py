@@ -8,13 +8,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import Tensors, make_tensors
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.inputs import Tensors, make_tensors
+from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import Run, run_variant
-from workbench.fmha.validation import validate
 
 if TYPE_CHECKING:
-    from workbench.launch import Launch
+    from workbench.api.launch import Launch
 
 # One workgroup is run and validated. The model traces whichever others it needs.
 _OPTIONS: dict[str, Any] = {"backend": "emulator", "check": False, "sample": 1}
@@ -55,8 +55,8 @@ def triton_cost(problem: Problem, tiling: tuple[int, ...]) -> Cost:
     """NaN where Triton is not installed."""
     if not has_triton():
         return Cost(True, math.nan, math.nan, math.nan)
-    from workbench.baselines.triton_attention import Tiling
-    from workbench.baselines.triton_paged import launch_paged
+    from workbench.experiments.baselines.triton_attention import Tiling
+    from workbench.experiments.baselines.triton_paged import launch_paged
 
     tensors = _inputs(problem).with_fresh_outputs()
     launch, rows = launch_paged(problem, tensors, Tiling(*tiling), **_OPTIONS)

@@ -14,8 +14,8 @@ from typing import Any
 import msgpack
 import platformdirs
 
-from workbench.atomic import write_atomically
-from workbench.errors import WorkbenchError
+from workbench.support.atomic import write_atomically
+from workbench.support.errors import WorkbenchError
 
 DIGEST_BYTES = hashlib.sha256().digest_size
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import msgpack
 from elftools.elf.elffile import ELFFile
 
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import Occupancy, Target, find_target, occupancy
 from workbench.toolchain.disassembler import find_disassembler
 from workbench.toolchain.line_table import LineTable, SourceLine, read_line_table

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
 from workbench.toolchain import cache, nvrtc
 from workbench.toolchain.discovery import Compiler, find_compiler, shipped_folder

@@ -13,7 +13,7 @@ from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import TARGETS, find_target
 from workbench.toolchain.code_object import ELF_MAGIC, CodeObject, corrupt, reading
 from workbench.toolchain.compiler import link

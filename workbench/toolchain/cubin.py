@@ -20,7 +20,7 @@ from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
-from workbench.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
 from workbench.toolchain.code_object import (
     ELF_MAGIC,

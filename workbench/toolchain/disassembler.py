@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import WorkbenchError
+from workbench.support.errors import WorkbenchError
 from workbench.toolchain.discovery import INSTALL_ADVICE, OLDEST_LLVM, libllvm_candidates
 
 WORKER = Path(__file__).with_name("llvm_worker.py")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
+from workbench.support.errors import WorkbenchError
 
 OLDEST_LLVM = 22
 INSTALL_ADVICE = "pip install 'fmha-workbench[llvm]'"

@@ -4,7 +4,7 @@ import codecs
 import os
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
+from workbench.support.errors import WorkbenchError
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pycxxfilt
 
-from workbench.errors import WorkbenchError
+from workbench.support.errors import WorkbenchError
 
 MOST_LISTED = 20
 # Profilers name a kernel after its descriptor, whose symbol ends in .kd.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import CompileError, Unsupported
+from workbench.support.errors import CompileError, Unsupported
 from workbench.toolchain import cache
 from workbench.toolchain.stages import Build, Source
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.errors import CompileError, WorkbenchError
+from workbench.support.errors import CompileError, WorkbenchError
 from workbench.toolchain.discovery import Compiler, shipped_folder
 from workbench.toolchain.prelude import clashes, first_headers, headers_wanted, runtime_flags
 

@@ -9,7 +9,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, ScalarFormatter
 
-from workbench.table_text import number_text
+from workbench.support.table_text import number_text
 from workbench.views import style
 
 _MOST_TICKS = 12

@@ -2,15 +2,17 @@
 
 import pandas as pd
 
+from workbench.api.launch import Launch
+from workbench.experiments.store.columns import brief, caveats, tally
 from workbench.fmha.runs import Run
-from workbench.launch import Launch
-from workbench.store.columns import brief, caveats, tally
+from workbench.support.displays import displays
 from workbench.views import markup
 from workbench.views.findings import by_source_lines
 
 _VERDICTS = {"y": "Valid.", "sampled": "Valid where checked.", "n": "Invalid."}
 
 
+@displays("run")
 def run_html(run: Run) -> str:
     lead = _VERDICTS[run.line.rpartition(":")[2]]
     findings = run.finding_count
@@ -23,6 +25,7 @@ def run_html(run: Run) -> str:
     return "".join(parts) + (_findings_html(run.findings) if findings else "")
 
 
+@displays("launch")
 def launch_html(launch: Launch) -> str:
     recording = launch.execution.recording
     if recording is None or recording.findings is None:
@@ -32,6 +35,7 @@ def launch_html(launch: Launch) -> str:
     return verdict + ("" if clean else _findings_html(launch.findings))
 
 
+@displays("sweep")
 def sweep_html(table: pd.DataFrame) -> str:
     if table.empty:
         return markup.paragraph("No point.")

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
-from workbench.errors import WorkbenchError
 from workbench.probes.origins import UNWRITTEN, ZERO_FILL
+from workbench.support.errors import WorkbenchError
 from workbench.targets import KIB
 from workbench.views import style
 

@@ -6,12 +6,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from workbench.errors import NotCollected
+from workbench.support.errors import NotCollected
 from workbench.toolchain.code_object import SourceLine
 from workbench.views import markup, style
 
 if TYPE_CHECKING:
-    from workbench.launch import Launch
+    from workbench.api.launch import Launch
 
 COSTS = {
     "count": "executed (wave instructions)",

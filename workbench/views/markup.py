@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.table_text import ROWS_SHOWN, cell_text, has_labels
+from workbench.support.table_text import ROWS_SHOWN, cell_text, has_labels
 
 # The colours of style.py, repeated so that showing a table does not import matplotlib.
 _RIGHT, _WRONG = "#0072b2", "#d55e00"

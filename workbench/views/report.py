@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 
-from workbench.atomic import write_atomically
-from workbench.errors import WorkbenchError
 from workbench.studies.framework import SHOWN, Step, Study
+from workbench.support.atomic import write_atomically
+from workbench.support.errors import WorkbenchError
 from workbench.toolchain.discovery import find_compiler
 from workbench.views import markup
 from workbench.views.steps import step_html, study_html

@@ -10,11 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from workbench.studies.framework import Exhibit, Outcome, Step, Study
+from workbench.support.displays import displays
 from workbench.views import markup, style
 
 _PAIR_WIDTH = 10.5
 
 
+@displays("figures")
 def figures(outcome: Outcome) -> list[Figure]:
     return [part for part in _parts(outcome) if isinstance(part, Figure)]
 
@@ -28,6 +30,7 @@ def step_html(step: Step) -> str:
     return markup.paragraph(step.experiment) + "".join(parts) + _conclusion(step)
 
 
+@displays("study")
 def study_html(study: Study) -> str:
     """The question, and each claim with its verdict so far."""
     rows = [(step.name, step.claim, step.verdict) for step in study]
@@ -35,6 +38,7 @@ def study_html(study: Study) -> str:
     return markup.paragraph(study.question, "Question.") + claims
 
 
+@displays("step")
 def display_step(step: Step) -> None:
     """As separate outputs, since nbval must compare the words and cannot compare the pictures."""
     from IPython.display import display

@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from workbench.errors import WorkbenchError
-from workbench.store.columns import caveats, tally, varying
+from workbench.experiments.store.columns import caveats, tally, varying
+from workbench.support.errors import WorkbenchError
 from workbench.views import charts, style
 
 MEASURES = {

@@ -9,7 +9,7 @@ from hip_stand_in.runtime import GPUS, Runtime
 from test_launch_contract import *  # noqa: F403
 
 import workbench as wb
-from workbench.backends.hip_runtime import inventory
+from workbench.backends.hip.runtime import inventory
 from workbench.cli import main
 
 ADD_ONE = "__global__ void add_one(int* x, long at) { x[at + threadIdx.x] += 1; }"

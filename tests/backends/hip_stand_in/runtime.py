@@ -16,7 +16,7 @@ from hip import hip
 from workbench.backends.arguments import pack_arguments
 from workbench.backends.emulator import EmulatorBackend
 from workbench.backends.interface import Buffer, Request
-from workbench.errors import KernelFault, WorkbenchError
+from workbench.support.errors import KernelFault, WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 
 HANDLER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(ctypes.c_uint64))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from workbench.fmha.lds_plans import FAULTY_LDS_PLANS, LDS_PLANS
+from workbench.api.kernel import Kernel
+from workbench.fmha.pipelines.lds_plans import FAULTY_LDS_PLANS, LDS_PLANS
+from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.fmha.runs import Run
-from workbench.fmha.variant import Variant
-from workbench.kernel import Kernel
 from workbench.studies.d256.experiments import SMALL, STUDY, UPSTREAM, emulate, span, variant_with
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.mutants import mutants_of

@@ -6,14 +6,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from workbench.errors import Unsupported
-from workbench.fmha.inputs import make_tensors
-from workbench.fmha.lds_plans import two_buffers
+from workbench.fmha.pipelines.lds_plans import two_buffers
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import launch_variant
 from workbench.probes.cycles import Profile
 from workbench.studies.d256.experiments import SMALL, STUDY, TARGET, UPSTREAM, emulate, variant_with
 from workbench.studies.framework import Exhibit, Outcome
+from workbench.support.errors import Unsupported
 from workbench.targets import KIB, find_target
 
 DEVICE = "MI350X"

@@ -3,12 +3,12 @@
 from functools import cache
 from typing import Any
 
+from workbench.api.kernel import Kernel
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import Run, run_variant
-from workbench.fmha.variant import Variant
-from workbench.kernel import Kernel
 from workbench.studies.framework import Study
 
 STUDY = Study(

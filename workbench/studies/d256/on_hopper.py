@@ -1,6 +1,6 @@
 """The plans on a different GPU, where the race is real and no schedule is ours."""
 
-from workbench.fmha.lds_plans import FAULTY_LDS_PLANS
+from workbench.fmha.pipelines.lds_plans import FAULTY_LDS_PLANS
 from workbench.studies.d256.experiments import STUDY, span
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.hopper.recordings import evidence

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from workbench.baselines.torch_attention import BACK_ENDS, beside_torch
+from workbench.experiments.baselines.torch_attention import BACK_ENDS, beside_torch
+from workbench.experiments.timing import TARGET
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.inputs import make_tensors
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
-from workbench.fmha.timing import TARGET
 
 SHAPES = (
     "-b=1 -h=32 -h_k=2 -s=1024 -d=256 -mask=t",

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from workbench.api.kernel import Kernel, compile
 from workbench.backends.interface import TensorMap
-from workbench.fmha.binding import Binding, tensor_fields
-from workbench.fmha.inputs import Array
-from workbench.fmha.timing import TARGET, time_ab
-from workbench.kernel import Kernel, compile
+from workbench.experiments.timing import TARGET, time_ab
+from workbench.fmha.pipelines.binding import Binding, tensor_fields
+from workbench.fmha.problem.inputs import Array
 from workbench.probes.comparison import agreement
 
 COPIES = ("async", "box")

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from workbench.errors import KernelFault
-from workbench.fmha.lds_plans import LDS_PLANS
+from workbench.experiments.timing import TARGET
+from workbench.fmha.pipelines.lds_plans import LDS_PLANS
 from workbench.fmha.runs import Run, run
-from workbench.fmha.timing import TARGET
 from workbench.probes.comparison import agreement
+from workbench.support.errors import KernelFault
 
 FLAGS = "-prec=bf16 -b=1 -h=8 -h_k=2 -s=512 -d=256 -mask=t -warmup=0 -repeat=1"
 TILE: dict[str, Any] = {"m0": 128, "n0": 64}  # As on gfx950, for the same offsets and sizes.

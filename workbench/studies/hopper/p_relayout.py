@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import pandas as pd
 
+from workbench.experiments.timing import time_ab
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.fmha.problem import Problem
-from workbench.fmha.timing import time_ab
-from workbench.fmha.unified.pipeline import TIER_SIZES
 from workbench.studies.paged_runs import paged_problem
 
 # On sm_90, bpermute is shfl. `none` leaves P where it is, and must give a wrong answer.

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from workbench.atomic import write_atomically
-from workbench.backends.cuda_runtime import driver_version
+from workbench.backends.cuda.runtime import driver_version
 from workbench.backends.selection import cuda_gpu, matching_gpu
-from workbench.errors import WorkbenchError
-from workbench.fmha.timing import TARGET
+from workbench.experiments.timing import TARGET
 from workbench.studies.hopper import benchmark, box_copy, d256_lds, p_relayout
+from workbench.support.atomic import write_atomically
+from workbench.support.errors import WorkbenchError
 from workbench.toolchain import nvrtc
 from workbench.toolchain.discovery import shipped_folder
 

@@ -13,13 +13,13 @@ import ml_dtypes
 import numpy as np
 import pandas as pd
 
-from workbench.errors import WorkbenchError
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.pipelines.tiles import Tile
+from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import launch_variant
-from workbench.fmha.tiles import Tile
-from workbench.fmha.variant import Variant
 from workbench.studies.p_relayout.variants import PRECISION, variant_of
+from workbench.support.errors import WorkbenchError
 
 STAGES = {"before": "p_packed", "after": "p"}  # And their probe points.
 

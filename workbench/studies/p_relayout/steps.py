@@ -5,10 +5,10 @@ from functools import cache
 import networkx as nx
 import pandas as pd
 
-from workbench.fmha.inputs import make_tensors
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.inputs import make_tensors
 from workbench.fmha.runs import run_variant
-from workbench.fmha.unified.pipeline import TIER_SIZES
 from workbench.studies.framework import Exhibit, Outcome, Study
 from workbench.studies.p_relayout.lanes import dword_moves, track_p
 from workbench.studies.p_relayout.variants import (

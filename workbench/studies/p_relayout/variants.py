@@ -1,9 +1,9 @@
 """The fp8 kernels of the study: each tier of the unified pipeline with each relayout."""
 
 from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.pipelines.unified.pipeline import tier_size
+from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
-from workbench.fmha.unified.pipeline import tier_size
-from workbench.fmha.variant import Variant
 
 PRECISION = "fp8bf16"
 

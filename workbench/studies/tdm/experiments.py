@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from workbench.api.launch import Launch
 from workbench.fmha import runs
 from workbench.fmha.runs import Run
-from workbench.launch import Launch
 from workbench.model.devices import device_for
 from workbench.studies.framework import Exhibit, Study
 

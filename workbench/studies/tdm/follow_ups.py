@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from workbench.fmha.pipelines.tdm_padding import K_PADDING, V_PADDING
 from workbench.fmha.runs import Run
-from workbench.fmha.tdm_padding import K_PADDING, V_PADDING
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.tdm.experiments import (
     ALONE,

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from workbench import kernel
+from workbench.api import kernel
+from workbench.api.launch import Launch
 from workbench.emulator.banks import bank_count
-from workbench.errors import WorkbenchError
-from workbench.fmha.tdm_padding import AMOUNTS, INTERVALS, UNPADDED, Padding
-from workbench.launch import Launch
+from workbench.fmha.pipelines.tdm_padding import AMOUNTS, INTERVALS, UNPADDED, Padding
+from workbench.support.errors import WorkbenchError
 from workbench.targets import find_target
 
 TARGET = find_target("gfx1250")

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from workbench.api.kernel import Kernel
+from workbench.api.static.flow import Flow
+from workbench.api.static.operations import operations_of
 from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.pipelines.unified.pipeline import tier_size
 from workbench.fmha.problem import Problem
-from workbench.fmha.unified.pipeline import tier_size
-from workbench.kernel import Kernel
-from workbench.static.flow import Flow
-from workbench.static.operations import operations_of
 
 WARP_IDS = ("recomputed", "cached")
 READ, SHIFT, LOAD = "v_readfirstlane", "shift", "load into LDS"

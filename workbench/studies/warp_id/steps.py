@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from workbench import kernel
+from workbench.api import kernel
+from workbench.experiments.diff import diff
 from workbench.fmha.problem import Problem
-from workbench.kernel_diff import diff
 from workbench.studies.framework import Exhibit, Outcome, Study
 from workbench.studies.paged_runs import (
     NO_TRITON,

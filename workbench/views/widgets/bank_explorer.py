@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from workbench.errors import WorkbenchError
 from workbench.probes.places import Workgroup, workgroup_index
+from workbench.support.errors import WorkbenchError
 from workbench.views import markup
 from workbench.views.lds import lane_banks, lane_order
 from workbench.views.widgets.panel import Panel, Picture, as_launch, choice, readout, slider
 
 if TYPE_CHECKING:
+    from workbench.api.launch import Launch
     from workbench.fmha.runs import Run
-    from workbench.launch import Launch
 
 
 class BankExplorer(Panel):

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from workbench.errors import WorkbenchError
 from workbench.probes.comparison import agreement
 from workbench.probes.places import Workgroup
+from workbench.support.errors import WorkbenchError
 from workbench.targets import KIB
 from workbench.views import markup, style
 from workbench.views.lds import COLOURINGS, lds_bytes
 from workbench.views.widgets.panel import Panel, Picture, as_launch, choice, readout, slider
 
 if TYPE_CHECKING:
+    from workbench.api.launch import Launch
     from workbench.fmha.runs import Run
-    from workbench.launch import Launch
 
 _WINDOW = 16 * KIB
 _SNAPSHOTS_KEPT = 8

@@ -2,7 +2,7 @@
 
 import ipywidgets
 
-from workbench.fmha.tdm_padding import AMOUNTS, INTERVALS, Padding
+from workbench.fmha.pipelines.tdm_padding import AMOUNTS, INTERVALS, Padding
 from workbench.studies.tdm.pad_search import BANKS, WIDTHS, read_padded
 from workbench.views import markup
 from workbench.views.lds import lane_banks

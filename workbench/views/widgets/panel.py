@@ -9,8 +9,8 @@ import ipywidgets
 import traitlets
 from matplotlib.figure import Figure
 
-from workbench.errors import WorkbenchError
-from workbench.launch import Launch
+from workbench.api.launch import Launch
+from workbench.support.errors import WorkbenchError
 from workbench.views import markup, style
 
 PANE = {"height": "27em", "overflow": "auto", "border": "1px solid #8886", "margin": "0"}

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from workbench.fmha.unified.pipeline import TIER_SIZES
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.studies.p_relayout.lanes import STAGES, track_p
 from workbench.studies.p_relayout.variants import relayouts_of, variant_of
 from workbench.views import markup, style

@@ -5,9 +5,9 @@ from typing import Any
 import ipywidgets
 
 from workbench.fmha.dispatcher import PIPELINES
-from workbench.fmha.flags import assignments
-from workbench.fmha.knobs import read_knobs
+from workbench.fmha.pipelines.knobs import read_knobs
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.flags import assignments
 from workbench.fmha.runs import Run, run
 from workbench.targets import TARGETS
 from workbench.views import charts

@@ -12,8 +12,8 @@ from workbench.views.listing import COSTS, LISTING_CSS, cost_chart, listing_html
 from workbench.views.widgets.panel import PANE, Panel, Picture, as_launch, choice, stylesheet
 
 if TYPE_CHECKING:
+    from workbench.api.launch import Launch
     from workbench.fmha.runs import Run
-    from workbench.launch import Launch
 
 _MOST_INSTRUCTIONS = 1000
 _NO_FILE = "(no source line)"

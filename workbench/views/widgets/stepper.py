@@ -3,11 +3,13 @@
 import ipywidgets
 
 from workbench.studies.framework import Step, Study
+from workbench.support.displays import displays
 from workbench.views import markup
 from workbench.views.steps import step_html
 from workbench.views.widgets.panel import Panel, button, choice
 
 
+@displays("stepper")
 class Stepper(Panel):
     """One step at a time: before beside after, the evidence, and the conclusion drawn from it."""
 

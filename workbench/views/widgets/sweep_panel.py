@@ -10,14 +10,14 @@ from typing import Any
 import ipywidgets
 import pandas as pd
 
-from workbench.errors import WorkbenchError
+from workbench.experiments.store.columns import tidy
+from workbench.experiments.store.results import save_results
+from workbench.experiments.sweeps.points import expand
+from workbench.experiments.sweeps.runner import Sweep
+from workbench.experiments.sweeps.shapes import as_problems
 from workbench.fmha.dispatcher import KNOBS, PIPELINES
-from workbench.fmha.flags import axis_values
-from workbench.store.columns import tidy
-from workbench.store.results import save_results
-from workbench.sweeps.points import expand
-from workbench.sweeps.runner import Sweep
-from workbench.sweeps.shapes import as_problems
+from workbench.fmha.problem.flags import axis_values
+from workbench.support.errors import WorkbenchError
 from workbench.targets import TARGETS
 from workbench.views import markup
 from workbench.views.display import sweep_html

@@ -1,6 +1,6 @@
 """The two builds of the knob warp_id, for any tier of the unified pipeline."""
 
-from workbench.fmha.unified.pipeline import TIER_SIZES, tier_size
+from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES, tier_size
 from workbench.studies.warp_id.sites import READ, WARP_IDS, sites_both_ways
 from workbench.views import markup, style
 from workbench.views.warp_id import MARKS, code_map

@@ -10,8 +10,8 @@ from workbench.views.timeline import Access, race_ends, stretch_at, wave_timelin
 from workbench.views.widgets.panel import Panel, Picture, as_launch, choice, readout, slider
 
 if TYPE_CHECKING:
+    from workbench.api.launch import Launch
     from workbench.fmha.runs import Run
-    from workbench.launch import Launch
 
 _SPANS = (200, 500, 2000, 5000, 20000)
 

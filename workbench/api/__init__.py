@@ -1,0 +1,1 @@
+"""Kernel, Launch and the static report, as a user holds them."""

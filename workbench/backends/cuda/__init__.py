@@ -1,0 +1,1 @@
+"""NVIDIA Hopper GPUs, through the CUDA driver."""

@@ -1,1 +1,0 @@
-"""The workbench's own speed and memory."""

@@ -1,0 +1,1 @@
+"""Many runs at once: sweeps, hard cases, baselines, calibration and measurements."""

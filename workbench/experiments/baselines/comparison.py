@@ -1,0 +1,151 @@
+"""Our pipelines beside Triton's attention and AMD's assembly kernel, on the same cycle model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.experiments.baselines import amd_attention
+from workbench.fmha.dispatcher import dispatch, pipelines_for
+from workbench.fmha.problem import Problem, as_problem
+from workbench.fmha.problem.inputs import Tensors, make_tensors
+from workbench.fmha.reference.validation import validate
+from workbench.model.devices import CAVEATS, device_for
+from workbench.support.errors import Unsupported
+
+if TYPE_CHECKING:
+    from workbench.api.launch import Launch
+
+# Rows, keys, warps, stages, and the waves for each SIMD that registers must leave room for.
+TRITON_TILINGS = (
+    (128, 64, 4, 2, 2),
+    (128, 32, 4, 2, 2),
+    (256, 64, 8, 2, 2),
+    (256, 64, 8, 4, 2),
+)
+OPTIONS: dict[str, Any] = {"backend": "emulator", "check": False, "sample": 2}
+
+Launcher = Callable[[Tensors], "Launch"]
+
+
+def compare_kernels(
+    problem: Problem | str,
+    target: str = "gfx950",
+    pipelines: Sequence[str] | None = None,
+    *,
+    device: str | None = None,
+    tilings: Sequence[Sequence[int]] = TRITON_TILINGS,
+    **knobs: Any,
+) -> pd.DataFrame:
+    """A row for each kernel, with its modelled cycles. `attrs["launches"]` holds the launches.
+
+    Each runs a sample of its workgroups, which is validated. A kernel that cannot serve the
+    problem, or is not installed, keeps its row and says why in `note`. For the others, `note` has
+    the device's caveat, if it has one.
+    """
+    problem, device = as_problem(problem), device_for(target, device).name
+    tensors = make_tensors(problem, target)
+    rows, launches = [], _Launches()
+    for kernel, config, launcher in _contenders(problem, target, pipelines, tilings, knobs):
+        row = {"kernel": kernel, "config": config}
+        fresh = tensors.with_fresh_outputs()
+        try:
+            launches[f"{kernel} {config}".strip()] = launch = launcher(fresh)
+        except Unsupported as error:
+            rows.append(row | {"status": "unsupported", "note": str(error)})
+        else:
+            status = "valid" if _written_rows_are_right(problem, fresh) else "invalid"
+            rows.append(row | {"status": status} | _figures(problem, launch, device))
+    figures = ["cycles", "vs_best", "ms", "tflops", "matrix_busy", "lds_conflicts", "vgprs"]
+    table = pd.DataFrame(rows, columns=["kernel", "config", "status", *figures, "note"])
+    table["vs_best"] = table["cycles"] / table.loc[table["status"] == "valid", "cycles"].min()
+    table = table.astype(dict.fromkeys(["cycles", "lds_conflicts", "vgprs"], "Int64"))
+    table = table.fillna({"note": ""})
+    table.attrs.update(origin="modelled", device=device, launches=launches)
+    return table
+
+
+class _Launches(dict[str, "Launch"]):
+    def __deepcopy__(self, memo: object) -> "_Launches":  # pandas copies attrs at every step
+        return self
+
+
+def _contenders(
+    problem: Problem,
+    target: str,
+    pipelines: Sequence[str] | None,
+    tilings: Sequence[Sequence[int]],
+    knobs: dict[str, Any],
+) -> Iterator[tuple[str, str, Launcher]]:
+    own = " ".join(f"{name}={value}" for name, value in knobs.items())
+    names = [pipelines] if isinstance(pipelines, str) else pipelines
+    for pipeline in pipelines_for(target) if names is None else names:
+        yield pipeline, own, partial(_ours, problem, target, pipeline, knobs)
+    for tiling in tilings:
+        config = "{}x{} warps={} stages={}".format(*tiling)
+        yield "Triton", config, partial(_triton, problem, target, tiling)
+    yield "AMD assembly", "", partial(_amd, problem, target)
+
+
+def _ours(
+    problem: Problem, target: str, pipeline: str, knobs: dict[str, Any], t: Tensors
+) -> "Launch":
+    variant = dispatch(problem, target, pipeline, knobs)
+    grid, block, args, lds = variant.bind(problem, t)
+    return variant.compile().launch(grid, block, args, lds, **OPTIONS)
+
+
+def _require_plain(problem: Problem, t: Tensors, bottom_right: bool) -> None:
+    if extra := problem.features - {"mask"}:
+        raise Unsupported(f"it has no {', '.join(sorted(extra))}")
+    if problem.prec not in ("fp16", "bf16") or problem.d != problem.d_v or problem.scale_s:
+        raise Unsupported("it takes 16-bit inputs with one head size and the usual scale")
+    aligned = problem.mask.bottom_right == bottom_right or t.q.shape[2] == t.k.shape[2]
+    if problem.mask.active and not (problem.mask.causal and aligned):
+        raise Unsupported("it lacks this mask")
+
+
+def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) -> "Launch":
+    if find_spec("triton") is None:
+        raise Unsupported("Triton is missing: pip install 'fmha-workbench[triton]'")
+    from workbench.experiments.baselines.triton_attention import Tiling, launch_attention
+
+    _require_plain(problem, t, bottom_right=False)
+    causal = problem.mask.active
+    return launch_attention(
+        t.q, t.k, t.v, t.o, causal=causal, tiling=Tiling(*tiling), target=target, **OPTIONS
+    )
+
+
+def _amd(problem: Problem, target: str, t: Tensors) -> "Launch":
+    _require_plain(problem, t, bottom_right=True)
+    causal = problem.mask.active
+    return amd_attention.launch_attention(
+        t.q, t.k, t.v, t.o, causal=causal, target=target, **OPTIONS
+    )
+
+
+def _written_rows_are_right(problem: Problem, tensors: Tensors) -> bool:
+    """Outputs start as NaN. Other people's kernels do not say which rows a workgroup owns."""
+    written = ~np.isnan(tensors.o[..., 0])
+    rows = []
+    for batch, head in np.argwhere(written.any(axis=2)).tolist():
+        edges = np.flatnonzero(np.diff(written[batch, head], prepend=False, append=False))
+        rows += [(batch, head, range(*run)) for run in edges.reshape(-1, 2).tolist()]
+    return bool(rows) and validate(problem, tensors, rows).valid
+
+
+def _figures(problem: Problem, launch: "Launch", device: str) -> dict[str, Any]:
+    profile = launch.profile(device)
+    return {
+        "cycles": profile.cycles,
+        "ms": profile.seconds * 1e3,
+        "tflops": problem.flop / profile.seconds / 1e12,
+        "matrix_busy": profile.roofline().set_index("resource").loc["matrix", "utilization"],
+        "lds_conflicts": launch.counters["SQ_LDS_BANK_CONFLICT"] // len(launch.workgroups),
+        "vgprs": launch.request.kernel.vgprs,
+        "note": CAVEATS.get(device),
+    }

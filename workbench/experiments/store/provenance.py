@@ -1,0 +1,66 @@
+"""What a result depends on, besides the question that it answers."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.api.kernel import Kernel
+from workbench.backends.selection import matching_gpu
+from workbench.fmha.runs import is_emulated
+from workbench.toolchain import nvrtc
+from workbench.toolchain.cache import key_of
+from workbench.toolchain.discovery import PACKAGE, find_compiler, shipped_folder
+
+_CANNOT_CHANGE_A_RESULT = {
+    "cli",
+    "views",
+    "studies",
+    "notebooks",
+    "kernels",
+    "__pycache__",
+}
+
+
+def _digest(root: Path, files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, files)):
+        digest.update(f"{path.relative_to(root)}\0".encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+def _workbench_hash() -> str:
+    """The emulator, the checker, the model and the reference all shape a result."""
+    files = (path for pattern in ("*.py", "*.so", "*.toml") for path in PACKAGE.rglob(pattern))
+    return _digest(
+        PACKAGE,
+        (f for f in files if _CANNOT_CHANGE_A_RESULT.isdisjoint(f.relative_to(PACKAGE).parts)),
+    )
+
+
+# Taken on import, so that it describes the code that this process runs even after an edit.
+_WORKBENCH_HASH = _workbench_hash()
+
+
+def provenance(kernel: Kernel, source: str, options: Mapping[str, Any]) -> dict[str, str]:
+    """A saved result is current exactly when its fingerprint equals this one."""
+    target = kernel.code.target.name
+    place: object = "emulator"
+    if not is_emulated(target, options):
+        visible = sorted(item for item in os.environ.items() if item[0].endswith("VISIBLE_DEVICES"))
+        place = (platform.node(), visible, matching_gpu(target))
+    headers = shipped_folder("kernels")
+    headers_hash = _digest(headers, headers.rglob("*"))
+    facts = {
+        "compiler": nvrtc.version() if target == "sm_90" else find_compiler().version,
+        "source_hash": key_of(source, headers_hash),
+        "code_hash": kernel.code.sha256,
+        "workbench_hash": key_of(_WORKBENCH_HASH, headers_hash),
+    }
+    # The sources count too, since a run may launch a second kernel, as split KV does.
+    fingerprint = key_of(facts, np.__version__, place, options.get("sample"))
+    return facts | {"fingerprint": fingerprint}

@@ -1,0 +1,113 @@
+"""The points of a sweep: every combination of its axes."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.experiments.store.columns import RESULT_COLUMNS
+from workbench.fmha.dispatcher import KNOBS
+from workbench.fmha.pipelines.own import OwnPipeline
+from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem, flags
+from workbench.support.errors import WorkbenchError
+
+MOST_POINTS = 100_000
+# The options of `run`, with their defaults.
+OPTIONS = {
+    "backend": "auto",
+    "check": None,
+    "timing": None,
+    "sample": None,
+    "schedule": "early",
+    "device": None,
+}
+_SHAPE = ("prec", "b", "h", "h_k", "s", "s_k", "d", "d_v", "mask")
+
+
+@dataclass(frozen=True)
+class Point:
+    """`changes` are the flags that are axes: they may not make a valid problem together."""
+
+    base: Problem
+    changes: Mapping[str, Any]
+    target: str
+    pipeline: str | OwnPipeline | None
+    knobs: Mapping[str, Any]
+    options: Mapping[str, Any]
+
+    def problem(self) -> Problem:
+        return self.base.replace(**self.changes) if self.changes else self.base
+
+    def columns(self) -> dict[str, Any]:
+        """What was asked. `command` identifies the point, and repeats it from a shell."""
+        try:
+            problem, refused = self.problem(), {}
+        except WorkbenchError:
+            problem, refused = self.base, {n: flags.written(v) for n, v in self.changes.items()}
+        names = dict.fromkeys([*_SHAPE, *problem.changed(), *self.changes])
+        values = {n: getattr(problem, n) for n in names if n not in (*REPORTING, "squant")}
+        values |= {"s": problem.max_s_q, "s_k": problem.max_s_k}
+        values |= {name: self.changes[name] for name in refused}
+        extra = [f"-{name}={value}" for name, value in refused.items()]
+        return {
+            "problem": " ".join([problem.to_flags(reporting=False), *extra]),
+            **{n: v if isinstance(v, int | float) else flags.written(v) for n, v in values.items()},
+            "target": self.target,
+            "pipeline": self.pipeline and str(self.pipeline),
+            **self.knobs,
+            **{n: v for n, v in self.options.items() if n not in RESULT_COLUMNS and v != "auto"},
+            "seed": problem.seed,
+            "command": f"workbench run {problem.to_flags()} {shlex.join(extra + self._words())}",
+        }
+
+    def _words(self) -> list[str]:
+        words = [f"--target={self.target}"]
+        words += [f"--pipeline={self.pipeline}"] if self.pipeline is not None else []
+        words += [f"--knob={name}={value}" for name, value in sorted(self.knobs.items())]
+        for name, value in sorted(self.options.items()):
+            if isinstance(value, bool):
+                words.append(f"--{name}" if value else f"--no-{name}")
+            elif value not in (OPTIONS[name], "auto"):
+                words.append(f"--{name}={value}")
+        return words
+
+
+def expand(problems: list[Problem], axes: Mapping[str, Any]) -> list[Point]:
+    """`axes` holds target, pipeline, and any of the options, knobs and flags."""
+    for name in axes.keys() - {"target", "pipeline", *OPTIONS, *KNOBS, *FLAG_NAMES}:
+        raise WorkbenchError(
+            f"{name!r} is not a knob ({', '.join(KNOBS)}), an option ({', '.join(OPTIONS)}) "
+            "or one of CK's flags"
+        )
+    values = {name: _values(name, axis) for name, axis in axes.items()}
+    own = {id(one): one.name for one in values.get("pipeline", ()) if isinstance(one, OwnPipeline)}
+    if len(set(own.values())) < len(own):
+        raise WorkbenchError("two of the pipelines have one name; give each its own name=")
+    count = len(problems) * math.prod(map(len, values.values()))
+    if count > MOST_POINTS:
+        raise WorkbenchError(f"the sweep has {count:,} points; the limit is {MOST_POINTS:,}")
+    points = []
+    for problem, *combination in itertools.product(problems, *values.values()):
+        chosen = {n: v for n, v in zip(values, combination, strict=True) if v is not None}
+        changes, knobs, options = (
+            {name: value for name, value in chosen.items() if name in names}
+            for names in (FLAG_NAMES, KNOBS, OPTIONS)
+        )
+        target, pipeline = str(chosen.get("target")), chosen.get("pipeline")
+        points.append(Point(problem, changes, target, pipeline, knobs, options))
+    return points
+
+
+def _values(name: str, axis: Any) -> list[Any]:
+    if isinstance(axis, str) or not isinstance(axis, Iterable):
+        axis = [axis]
+    listed = list(itertools.islice(axis, MOST_POINTS + 1))
+    if not listed:
+        raise WorkbenchError(f"the axis {name} has no value")
+    return [value.item() if isinstance(value, np.generic) else value for value in listed]

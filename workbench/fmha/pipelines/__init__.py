@@ -1,0 +1,1 @@
+"""The kernels that serve a problem, ours and the user's."""

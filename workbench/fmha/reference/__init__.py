@@ -1,0 +1,1 @@
+"""The right answer in float64, and the verdict on a kernel's."""
