@@ -49,8 +49,8 @@
 #elif defined(__gfx1250__)
 #include "arch/gfx1250.hpp"
 #elif defined(__CUDA_ARCH__)
-#include "arch/sm_90.hpp"
-#include "arch/sm_90_fp8.hpp"
+#include "arch/sm_90/core.hpp"
+#include "arch/sm_90/fp8.hpp"
 #else
 #error "kernels/arch has no header for this target"
 #endif

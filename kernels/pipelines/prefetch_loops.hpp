@@ -11,10 +11,10 @@
 //   kEarlyJump      Without it, prefetches skip from the sinks to the window only when QK does.
 #pragma once
 
+#include "attention/query_block.hpp"
 #include "probe.hpp"
 #include "tile/async_copy.hpp"
 #include "tile/gemm.hpp"
-#include "tile/query_block.hpp"
 
 namespace wb {
 

@@ -2,10 +2,10 @@
 // It needs neither loads into LDS nor transposing reads, so it serves every target.
 #pragma once
 
+#include "attention/query_block.hpp"
 #include "probe.hpp"
 #include "tile/gemm.hpp"
 #include "tile/lds_layout.hpp"
-#include "tile/query_block.hpp"
 #include "tile/staged_copy.hpp"
 
 namespace wb {

@@ -3,11 +3,11 @@
 // one barrier a slice is enough: the slot being filled was last read two barriers ago.
 #pragma once
 
+#include "attention/query_block.hpp"
 #include "probe.hpp"
 #include "tile/async_copy.hpp"
 #include "tile/gemm.hpp"
 #include "tile/lds_layout.hpp"
-#include "tile/query_block.hpp"
 #include "tile/staged_copy.hpp"
 
 namespace wb {

@@ -4,11 +4,11 @@
 // buffer's K and V each load while the other is read (kPrefetchK, kPrefetchV).
 #pragma once
 
+#include "attention/query_block.hpp"
 #include "probe.hpp"
 #include "tile/async_copy.hpp"
 #include "tile/gemm.hpp"
 #include "tile/lds_layout.hpp"
-#include "tile/query_block.hpp"
 
 namespace wb {
 

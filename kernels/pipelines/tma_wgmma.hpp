@@ -6,12 +6,12 @@
 // Policy: Element, Copier, kM0, kN0, kD, kN1, kStages, kQInRegisters, kTakeTurns, kScaleSign.
 #pragma once
 
+#include "attention/arguments.hpp"
+#include "attention/hopeful_softmax.hpp"
+#include "attention/mask.hpp"
+#include "attention/tile_queue.hpp"
 #include "probe.hpp"
-#include "tile/arguments.hpp"
 #include "tile/group_gemm.hpp"
-#include "tile/hopeful_softmax.hpp"
-#include "tile/mask.hpp"
-#include "tile/tile_queue.hpp"
 
 namespace wb {
 

@@ -3,13 +3,13 @@
 // With several splits of the keys it writes partial results, which unified_combine.hpp joins.
 #pragma once
 
+#include "attention/fp8_softmax.hpp"
+#include "attention/mask.hpp"
+#include "attention/paged_copy.hpp"
+#include "attention/score_terms.hpp"
 #include "probe.hpp"
-#include "tile/fp8_softmax.hpp"
 #include "tile/gemm.hpp"
-#include "tile/mask.hpp"
-#include "tile/paged_copy.hpp"
 #include "tile/relayout.hpp"
-#include "tile/score_terms.hpp"
 
 namespace wb {
 

@@ -2,8 +2,8 @@
 // The grid is (KV heads, blocks of packed rows, groups of kCombinedRows rows of the block).
 #pragma once
 
-#include "tile/packed_block.hpp"
-#include "tile/softmax.hpp"
+#include "attention/packed_block.hpp"
+#include "attention/softmax.hpp"
 
 namespace wb {
 

@@ -1,7 +1,7 @@
 // A warpgroup's asynchronous products with tiles in a PanelLayout, and its output (sm_90).
 #pragma once
 
-#include "arch/sm_90_wgmma.hpp"
+#include "arch/sm_90/wgmma.hpp"
 #include "tile/number.hpp"
 #include "tile/register_tile.hpp"
 

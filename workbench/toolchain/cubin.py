@@ -45,7 +45,7 @@ UNTYPED = "untyped"  # A cubin does not say which arguments are pointers.
 KEPT_STRING = re.compile(rb"(wb\.(?:probe|stamps):[ -~]+:)\0")
 LISTED_LINE = re.compile(r'//## File "(.*?)", line (\d+)')
 LISTED_INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;")
-WRAPPER = re.compile(r"kernels/(arch/|tile/|\w+\.hpp)")
+WRAPPER = re.compile(r"kernels/(arch/|tile/|attention/|\w+\.hpp)")
 
 
 def is_cubin(data: bytes) -> bool:

@@ -39,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise WorkbenchError(f"no group {unknown.pop()!r}; the groups are {', '.join(_GROUPS)}")
     for group, module in _GROUPS.items():
         if group in wanted or "all" in wanted:
-            for one in getattr(import_module(f"workbench.cli.bench.{module}"), group)(repeats):
+            for one in getattr(import_module(f"{__name__}.{module}"), group)(repeats):
                 line = f"{one.what:<68} {one.value:9.3f} {one.unit:<15} {one.goal}".rstrip()
                 print(json.dumps(one._asdict()) if arguments.json else line, flush=True)
     return 0

@@ -1,4 +1,4 @@
-"""A problem and its arrays as a launch: the fields of kernels/tile/arguments.hpp, in order."""
+"""A problem and its arrays as a launch: the fields of kernels/attention/arguments.hpp, in order."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ _GROUP_ROWS, _GROUP_WAVES = 64, 4
 _PANEL_COLS = 64
 _BARRIER_BYTES = 256
 _LANE_REGISTERS = 512
-_PRODUCER_REGISTERS = {"box": 24, "async": 40}  # As in kernels/tile/tile_queue.hpp.
+_PRODUCER_REGISTERS = {"box": 24, "async": 40}  # As in kernels/attention/tile_queue.hpp.
 _WORKING_REGISTERS = 32
 _SXM_MULTIPROCESSORS = 132
 _L2_SHARE_BYTES = 16 << 20  # Of K and V that the heads of one section read.
@@ -86,7 +86,7 @@ class TmaWgmma(Pipeline):
     # A box ends only where its tensor does, so it would bring in padding and other sequences.
     features = frozenset({"mask", "sink_keys", "sink_logits", "lse"})
     knobs = ("n0", "consumers", "stages", "copy", "q_in", "turns")
-    key_counts = (64, 80, 96, 128)  # The widths in kernels/arch/sm_90_wgmma.hpp.
+    key_counts = (64, 80, 96, 128)  # The widths in kernels/arch/sm_90/wgmma.hpp.
 
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
         d, d_v = max(d, _PANEL_COLS), max(d_v, _PANEL_COLS)

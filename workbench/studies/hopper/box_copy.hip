@@ -1,6 +1,6 @@
 // Brings one tile into shared memory with COPIER, and stops at a probe point.
+#include "attention/tile_queue.hpp"
 #include "probe.hpp"
-#include "tile/tile_queue.hpp"
 
 using namespace wb;
 

@@ -1,4 +1,4 @@
-"""A problem and its arrays as the fields of UnifiedArguments in kernels/tile/packed_block.hpp."""
+"""A problem and its arrays as the UnifiedArguments of kernels/attention/packed_block.hpp."""
 
 from __future__ import annotations
 

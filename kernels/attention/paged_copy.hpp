@@ -1,8 +1,8 @@
 // Copies of a key tile from a paged cache straight into LDS.
 #pragma once
 
+#include "attention/packed_block.hpp"
 #include "tile/async_copy.hpp"
-#include "tile/packed_block.hpp"
 
 namespace wb {
 

@@ -1,7 +1,7 @@
 // What may be done to scores besides scaling and masking them: soft cap, bias, ALiBi, dropout.
 #pragma once
 
-#include "tile/softmax.hpp"
+#include "attention/softmax.hpp"
 
 namespace wb {
 

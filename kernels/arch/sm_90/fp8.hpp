@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/relayout.hpp"
-#include "arch/sm_90.hpp"
+#include "arch/sm_90/core.hpp"
 
 namespace wb::arch {
 

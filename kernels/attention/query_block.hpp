@@ -2,10 +2,10 @@
 // The grid is (heads, query tiles, sequences), and the waves split the tile's rows.
 #pragma once
 
-#include "tile/arguments.hpp"
-#include "tile/fp8_softmax.hpp"
-#include "tile/mask.hpp"
-#include "tile/score_terms.hpp"
+#include "attention/arguments.hpp"
+#include "attention/fp8_softmax.hpp"
+#include "attention/mask.hpp"
+#include "attention/score_terms.hpp"
 
 namespace wb {
 

@@ -1,7 +1,7 @@
 // An online softmax that looks for a tile's maximum only when the weights show that it must.
 #pragma once
 
-#include "tile/softmax.hpp"
+#include "attention/softmax.hpp"
 
 namespace wb {
 

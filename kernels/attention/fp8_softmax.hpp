@@ -1,7 +1,7 @@
 // Online softmax whose weights are rounded to fp8.
 #pragma once
 
-#include "tile/softmax.hpp"
+#include "attention/softmax.hpp"
 
 namespace wb {
 

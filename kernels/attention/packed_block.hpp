@@ -3,7 +3,7 @@
 // The grid is (KV heads, blocks of packed rows, splits of the keys).
 #pragma once
 
-#include "tile/arguments.hpp"
+#include "attention/arguments.hpp"
 #include "tile/divisor.hpp"
 #include "tile/register_tile.hpp"
 

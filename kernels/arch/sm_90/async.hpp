@@ -3,7 +3,7 @@
 // "mbarrier".
 #pragma once
 
-#include "arch/sm_90.hpp"
+#include "arch/sm_90/core.hpp"
 
 namespace wb::arch {
 

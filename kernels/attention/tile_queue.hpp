@@ -1,8 +1,8 @@
 // Tiles that producer lanes copy into LDS, and that consumer waves hand back (sm_90).
 #pragma once
 
-#include "arch/sm_90_async.hpp"
-#include "tile/arguments.hpp"
+#include "arch/sm_90/async.hpp"
+#include "attention/arguments.hpp"
 
 namespace wb {
 
