@@ -118,7 +118,7 @@ def test_speedups_are_geometric_means():
     rates = {"FlashAttention-2": (100, 100), "cuDNN": (200, 200), "ours": (100, 1600)}
     rows = [(label, *pair) for label, both in rates.items() for pair in enumerate(both)]
     table = benchmark.speedups(pd.DataFrame(rows, columns=["label", "shape", "tflops"]))
-    assert table.loc["ours"].tolist() == pytest.approx([4, 2])
+    assert table.loc["ours"].tolist() == pytest.approx([4, 2, 2])
 
 
 @pytest.mark.parametrize("name", recordings.EXPERIMENTS)

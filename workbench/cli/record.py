@@ -4,7 +4,7 @@
     workbench record all --into data/hopper
 
 `attention` needs PyTorch. With --show, prints the runs that ship with the workbench: that needs
-no GPU.
+no GPU, and says if the kernels have changed since.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from workbench.studies.hopper import benchmark, recordings
 from workbench.support.table_text import number_text
 
 _PROVENANCE = ["device", "driver", "compiler", "date"]
-_NOT_PRINTED = [*_PROVENANCE, "origin", "command", "kernel"]
+_NOT_PRINTED = [*_PROVENANCE, "origin", "command", "kernel", "kernel_hash"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +33,8 @@ def execute(arguments: argparse.Namespace) -> int:
         print(f"{name}: {', '.join(table[_PROVENANCE].iloc[0])}")
         for part in _digest(name, table):
             print(part.to_string(index=False, float_format=number_text), end="\n\n", flush=True)
+        if doubt := recordings.doubt(name, table):
+            print(f"caution: {doubt}\n")
         if not arguments.show:
             recordings.save(table, path := arguments.into / f"{name}.parquet")
             print(f"Wrote {path}\n")

@@ -23,9 +23,13 @@ _CHECKED_HEADS = 4
 _CHECKED_ROWS = 256
 
 
-def beside_torch(problem: Problem, variants: Mapping[str, Variant]) -> pd.DataFrame:
-    """Inputs are standard normal. `error` is |out - exact| / |exact| over sampled rows, against
-    float64; `difference` is the same from cuDNN's output, in the worst of all heads.
+def beside_torch(
+    problem: Problem, variants: Mapping[str, Variant], q_scale: float = 1
+) -> pd.DataFrame:
+    """Inputs are standard normal, and Q is multiplied by `q_scale`.
+
+    `error` is |out - exact| / |exact| over sampled rows, against float64; `difference` is the same
+    from cuDNN's output, in the worst of all heads.
     """
     gpu, p = cuda_gpu(TARGET), problem
     torch = _torch()
@@ -37,7 +41,7 @@ def beside_torch(problem: Problem, variants: Mapping[str, Variant]) -> pd.DataFr
     torch.manual_seed(p.seed)
     dtype = torch.float16 if p.prec == "fp16" else torch.bfloat16
     kind = {"dtype": dtype, "device": f"cuda:{gpu.ordinal}"}
-    q = torch.randn(p.b, p.h, p.max_s_q, p.d, **kind)
+    q = q_scale * torch.randn(p.b, p.h, p.max_s_q, p.d, **kind)
     k, v = (torch.randn(p.b, p.h_k, p.max_s_k, d, **kind) for d in (p.d, p.d_v))
     outputs = {name: torch.full((*q.shape[:3], p.d_v), torch.nan, **kind) for name in variants}
 

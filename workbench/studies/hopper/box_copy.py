@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ import pandas as pd
 from workbench.api.kernel import Kernel, compile
 from workbench.backends.interface import TensorMap
 from workbench.experiments.timing import TARGET, time_ab
+from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.binding import Binding, tensor_fields
+from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Array
 from workbench.probes.comparison import agreement
 
@@ -21,6 +24,7 @@ SHAPES = (
     "-b=1 -h=32 -h_k=8 -s=4096 -d=128 -mask=t",
     "-b=1 -h=32 -h_k=2 -s=4096 -d=256 -mask=t",
 )
+_PIPELINE, _KNOBS = "tma_wgmma", {copy: {"consumers": 2, "copy": copy} for copy in COPIES}
 _ROWS, _COLS, _PANEL_COLS, _THREADS = 64, 128, 64, 128
 _VIEWS = {
     "a whole tile": np.s_[:_ROWS, :_COLS],
@@ -31,12 +35,18 @@ _VIEWS = {
 
 def times() -> pd.DataFrame:
     """tma_wgmma with each copy. The consumers differ only by the fence that cp.async needs."""
-    choices = {copy: {"pipeline": "tma_wgmma", "consumers": 2, "copy": copy} for copy in COPIES}
-    tables = [
-        time_ab(f"-prec=bf16 -v=0 -repeat=51 {shape}", choices).assign(shape=shape)
-        for shape in SHAPES
-    ]
+    choices = {copy: {"pipeline": _PIPELINE, **knobs} for copy, knobs in _KNOBS.items()}
+    tables = [time_ab(_problem(shape), choices).assign(shape=shape) for shape in SHAPES]
     return pd.concat(tables, ignore_index=True)
+
+
+def timed_kernels() -> list[Kernel]:
+    pairs = product(map(_problem, SHAPES), _KNOBS.values())
+    return [dispatch(problem, TARGET, _PIPELINE, knobs).compile() for problem, knobs in pairs]
+
+
+def _problem(shape: str) -> Problem:
+    return Problem.from_flags(f"-prec=bf16 -v=0 -repeat=51 {shape}")
 
 
 def landed_bytes() -> pd.DataFrame:
@@ -53,6 +63,10 @@ def landed_bytes() -> pd.DataFrame:
             }
             rows.append({"view": view, "copy": copy, **shares})
     return pd.DataFrame(rows)
+
+
+def dumping_kernels() -> list[Kernel]:
+    return [tile_kernel(copy) for copy in COPIES]
 
 
 def tile_kernel(copy: str) -> Kernel:

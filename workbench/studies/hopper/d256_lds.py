@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from workbench.api.kernel import Kernel
 from workbench.experiments.timing import TARGET
+from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.lds_plans import LDS_PLANS
+from workbench.fmha.problem import Problem
 from workbench.fmha.runs import Run, run
 from workbench.probes.comparison import agreement
 from workbench.support.errors import KernelFault
 
 FLAGS = "-prec=bf16 -b=1 -h=8 -h_k=2 -s=512 -d=256 -mask=t -warmup=0 -repeat=1"
+_PIPELINE = "qr_async_trload"
 TILE: dict[str, Any] = {"m0": 128, "n0": 64}  # As on gfx950, for the same offsets and sizes.
 _RUNS = 3
 _BANK_ROW_PIECES = 8
@@ -25,9 +29,15 @@ def plans() -> pd.DataFrame:
     return pd.DataFrame([row for plan in LDS_PLANS for row in _trials(plan)])
 
 
+def kernels() -> list[Kernel]:
+    problem = Problem.from_flags(FLAGS)
+    choices = (TILE | {"lds_plan": plan} for plan in LDS_PLANS)
+    return [dispatch(problem, TARGET, _PIPELINE, knobs).compile() for knobs in choices]
+
+
 def _trials(plan: str) -> list[dict[str, Any]]:
     try:
-        runs = [run(FLAGS, TARGET, "qr_async_trload", lds_plan=plan, **TILE) for _ in range(_RUNS)]
+        runs = [run(FLAGS, TARGET, _PIPELINE, lds_plan=plan, **TILE) for _ in range(_RUNS)]
     except KernelFault as fault:
         return [{"plan": plan, "run": 0, "status": "fault", "fault": str(fault)}]
     first = runs[0].output.view(np.uint16)

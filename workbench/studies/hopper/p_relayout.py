@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import pandas as pd
 
-from workbench.experiments.timing import time_ab
+from workbench.api.kernel import Kernel
+from workbench.experiments.timing import TARGET, time_ab
+from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.fmha.problem import Problem
 from workbench.studies.paged_runs import paged_problem
@@ -16,16 +18,25 @@ _KV_HEADS, _GROUP, _KEYS = 8, 8, 1024
 
 def tiers() -> pd.DataFrame:
     tables = []
-    for tier, (d, m0) in TIER_SIZES.items():
-        problem = _problem(d, m0, prefill=tier.startswith("prefill"))
+    for tier, (_, m0) in TIER_SIZES.items():
+        problem = _problem(tier)
         choices = {how: {"pipeline": "unified", "m0": m0, "relayout": how} for how in RELAYOUTS}
         shape = problem.to_flags(reporting=False)
         tables.append(time_ab(problem, choices).assign(tier=tier, shape=shape))
     return pd.concat(tables, ignore_index=True)
 
 
-def _problem(d: int, m0: int, prefill: bool) -> Problem:
+def kernels() -> list[Kernel]:
+    return [
+        dispatch(_problem(tier), TARGET, "unified", {"m0": m0, "relayout": how}).compile()
+        for tier, (_, m0) in TIER_SIZES.items()
+        for how in RELAYOUTS
+    ]
+
+
+def _problem(tier: str) -> Problem:
     """The tier's rows are full, and each of 132 multiprocessors gets about four workgroups."""
-    lengths = {"b": 2, "s": _KEYS} if prefill else {"b": 66, "s": m0 // _GROUP}
+    d, m0 = TIER_SIZES[tier]
+    lengths = {"b": 2, "s": _KEYS} if tier.startswith("prefill") else {"b": 66, "s": m0 // _GROUP}
     sizes = {"h": _KV_HEADS * _GROUP, "h_k": _KV_HEADS, "s_k": _KEYS, "d": d}
     return paged_problem("fp8bf16", v=0, repeat=51, **sizes, **lengths)
