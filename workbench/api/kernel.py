@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.backends.arguments import Values, pack_arguments
 from workbench.backends.interface import Request
+from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import select_backend
 from workbench.backends.validation import (
     as_extent,
-    as_sample,
-    as_schedule,
     check_fp8_flavour,
     check_limits,
     whole_number,
@@ -97,28 +96,30 @@ class Kernel:
         times that a GPU measures.
         """
         from workbench.api.launch import Launch
+
+        options = LaunchOptions(backend, check, timing, sample, schedule, warmup, repeat)
+        request = self.request(grid, block, args, lds, options)
+        return Launch(request, select_backend(request).launch(request))
+
+    def request(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        args: Values,
+        lds: int,
+        options: LaunchOptions,
+    ) -> Request:
+        """Refuses what no GPU would accept."""
         from workbench.probes.stamps import with_stamp_log
 
         grid, block = as_extent("grid", grid), as_extent("block", block)
         lds = whole_number("lds", lds, 0)
         args = with_stamp_log(self.code, self.info, args, block)
-        request = Request(
-            self.code,
-            self.info,
-            grid,
-            block,
-            lds,
-            pack_arguments(self.info, args, grid, block, lds),
-            check=check,
-            timing=timing,
-            sample=as_sample(sample, grid),
-            schedule=as_schedule(schedule),
-            warmup=whole_number("warmup", warmup, 0),
-            repeat=whole_number("repeat", repeat, 1),
-        )
+        arguments = pack_arguments(self.info, args, grid, block, lds)
+        request = Request(self.code, self.info, grid, block, lds, arguments, options)
         check_limits(request)
         check_fp8_flavour(request)
-        return Launch(request, select_backend(backend, request).launch(request))
+        return request
 
     def dump_lds(
         self,

@@ -190,6 +190,6 @@ class Launch:
 
     @cached_property
     def _workload(self) -> Workload:
-        if self.request.timing is False:
+        if self.request.options.timing is False:
             raise NotCollected("the launch has no cycles, as it had timing=False")
         return Workload(self.recording, self.request.grid)

@@ -27,15 +27,15 @@ class EmulatorBackend:
             request.lds,
             arguments.data,
             arguments.buffers,
-            request.schedule,
+            request.options.schedule,
         )
-        check = request.check is not False
+        check = request.options.check is not False
         initial, is_frozen = None, False
-        if check or request.timing is not False:
+        if check or request.options.timing is not False:
             copies = _copies(arguments.buffers)
             pointers = [copies.get(buffer.offset, buffer) for buffer in arguments.buffers]
             initial, is_frozen = replace(dispatch, pointers=pointers), len(copies) == len(pointers)
-        recording = Recording(dispatch, initial, is_frozen, check, request.sample)
+        recording = Recording(dispatch, initial, is_frozen, check, request.options.sample)
         return Execution(self.name, f"emulated {request.code.target.name}", recording=recording)
 
 

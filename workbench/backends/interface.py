@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from workbench.backends.options import LaunchOptions
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
 Extent = tuple[int, int, int]
@@ -62,12 +63,7 @@ class Request:
     block: Extent
     lds: int
     arguments: Arguments
-    check: bool | None = None
-    timing: bool | None = None
-    sample: int | tuple[Extent, ...] | None = None
-    schedule: str | int = "early"
-    warmup: int = 0
-    repeat: int = 1
+    options: LaunchOptions
 
 
 @dataclass(frozen=True)

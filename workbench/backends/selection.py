@@ -1,46 +1,53 @@
-"""Chooses the backend for a launch."""
+"""The one place that chooses the backend for a launch."""
 
 from workbench.backends.cuda import runtime as cuda_runtime
 from workbench.backends.hip.backend import HipBackend
 from workbench.backends.hip.runtime import Gpu, inventory
 from workbench.backends.interface import Backend, Request
-from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.backends.options import LaunchOptions
+from workbench.support.errors import Unsupported
 from workbench.targets import TARGETS
 
-BACKENDS = ("auto", "emulator", "hip", "cuda")
 
-
-def select_backend(name: str, request: Request) -> Backend:
-    """`auto` takes a GPU of the code object's target, unless the request needs the emulator."""
-    if not isinstance(name, str) or name not in BACKENDS:
-        raise WorkbenchError(f"unknown backend {name!r}; the backends are {', '.join(BACKENDS)}")
-    target = request.code.target.name
-    needs = _emulator_options(request)
+def backend_name(target: str, options: LaunchOptions) -> str:
+    """`auto` takes a GPU of the target, unless an option needs the emulator."""
+    if options.backend != "auto":
+        return options.backend
     if _is_nvidia(target):
-        return _cuda_backend(name, request, needs)
+        return "cuda"
+    return "hip" if not options.needing_emulator and matching_gpu(target) else "emulator"
+
+
+def is_emulated(target: str, options: LaunchOptions) -> bool:
+    return backend_name(target, options) == "emulator" and not _is_nvidia(target)
+
+
+def select_backend(request: Request) -> Backend:
+    target, needs = request.code.target.name, " and ".join(request.options.needing_emulator)
+    name = backend_name(target, request.options)
+    if _is_nvidia(target):
+        from workbench.backends.cuda.backend import CudaBackend
+
+        if name != "cuda":
+            raise Unsupported(
+                f"only the cuda backend runs {target} code; the {name} backend cannot"
+            )
+        if needs:
+            raise Unsupported(f"only the emulator gives {needs}, and not for {target}")
+        return CudaBackend(cuda_gpu(target, request.arguments.device))
     if request.arguments.device is not None:
         raise Unsupported(f"an argument is on an NVIDIA GPU, which cannot run {target} code")
     if name == "cuda":
         raise Unsupported(f"the cuda backend runs sm_90 code, and this kernel is for {target}")
-    if name == "hip" and needs:
-        raise Unsupported(f"only the emulator gives {' and '.join(needs)}; the hip backend cannot")
-    if name != "emulator" and not needs and (gpu := matching_gpu(target)):
+    if name == "emulator":
+        from workbench.backends.emulator import EmulatorBackend
+
+        return EmulatorBackend()
+    if needs:
+        raise Unsupported(f"only the emulator gives {needs}; the hip backend cannot")
+    if gpu := matching_gpu(target):
         return HipBackend(gpu)
-    if name == "hip":
-        gpus, obstacle = inventory()
-        present = ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus)
-        raise Unsupported(f"there is no {target} GPU: {obstacle or f'found only {present}'}")
-
-    from workbench.backends.emulator import EmulatorBackend
-
-    return EmulatorBackend()
-
-
-def uses_emulator(backend: str, target: str, check: bool | None) -> bool:
-    """Whether a launch with no other option of the emulator's would run on it."""
-    if _is_nvidia(target):
-        return False
-    return backend == "emulator" or (backend == "auto" and bool(check or not matching_gpu(target)))
+    raise Unsupported(f"there is no {target} GPU: {_why_not(*inventory())}")
 
 
 def matching_gpu(target: str) -> Gpu | None:
@@ -54,33 +61,13 @@ def cuda_gpu(target: str, ordinal: int | None = None) -> Gpu:
     gpus = tuple(gpu for gpu in gpus if ordinal in (None, gpu.ordinal))
     if gpu := next((gpu for gpu in gpus if gpu.target == target), None):
         return gpu
-    present = ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus)
-    raise Unsupported(
-        f"there is no {target} GPU, and the emulator runs only AMD code: "
-        f"{obstacle or f'found only {present}'}"
-    )
+    reason = _why_not(gpus, obstacle)
+    raise Unsupported(f"there is no {target} GPU, and the emulator runs only AMD code: {reason}")
 
 
-def _cuda_backend(name: str, request: Request, needs: list[str]) -> Backend:
-    from workbench.backends.cuda.backend import CudaBackend
-
-    target = request.code.target.name
-    if name not in ("auto", "cuda"):
-        raise Unsupported(f"only the cuda backend runs {target} code; the {name} backend cannot")
-    if needs:
-        raise Unsupported(f"only the emulator gives {' and '.join(needs)}, and not for {target}")
-    return CudaBackend(cuda_gpu(target, request.arguments.device))
+def _why_not(gpus: tuple[Gpu, ...], obstacle: str) -> str:
+    return obstacle or f"found only {', '.join(f'{gpu.name} ({gpu.target})' for gpu in gpus)}"
 
 
 def _is_nvidia(target: str) -> bool:
     return target in TARGETS and TARGETS[target].vendor == "nvidia"
-
-
-def _emulator_options(request: Request) -> list[str]:
-    asked = {
-        "check=True": request.check,
-        "timing=True": request.timing,
-        f"sample={request.sample}": request.sample is not None,
-        f"schedule={request.schedule!r}": request.schedule != "early",
-    }
-    return [option for option, is_asked in asked.items() if is_asked]

@@ -3,18 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
-from numbers import Integral
 
 from workbench.backends.interface import Extent, Request
+from workbench.backends.options import whole_number
 from workbench.support.errors import Unsupported, WorkbenchError
 
+__all__ = ["as_extent", "check_fp8_flavour", "check_limits", "whole_number"]
+
 _FP8_MATRIX_OP = re.compile(r"v_(mfma|smfmac|wmma|swmmac)_\w*(fp8|bf8|f8f6f4)")
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise WorkbenchError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
 
 
 def as_extent(name: str, value: int | Sequence[int]) -> Extent:
@@ -25,36 +21,15 @@ def as_extent(name: str, value: int | Sequence[int]) -> Extent:
     return x, y, z
 
 
-def as_sample(value: object, grid: Extent) -> int | tuple[Extent, ...] | None:
-    """How many workgroups to run, or the (x, y, z) of each."""
-    if value is None:
-        return None
-    if not isinstance(value, (list, tuple)) or not value:
-        return whole_number("sample", value, 1)
-    places = set()
-    for place in value:
-        if not isinstance(place, (list, tuple)) or len(place) != 3:
-            raise WorkbenchError(f"sample lists workgroups as (x, y, z), not {place!r}")
-        x, y, z = (whole_number("a sampled workgroup's index", index, 0) for index in place)
-        if x >= grid[0] or y >= grid[1] or z >= grid[2]:
-            raise WorkbenchError(f"the sampled workgroup {(x, y, z)} is outside the grid {grid}")
-        places.add((x, y, z))
-    return tuple(sorted(places))
-
-
-def as_schedule(value: object) -> str | int:
-    if isinstance(value, str) and value in ("early", "late"):
-        return value
-    if isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < 2**63:
-        return int(value)
-    raise WorkbenchError(f"schedule must be 'early', 'late' or a seed from 0 up, not {value!r}")
-
-
 def check_limits(request: Request) -> None:
     kernel, target = request.kernel, request.code.target
-    for name, value in (("check", request.check), ("timing", request.timing)):
-        if value is not None and not isinstance(value, bool):
-            raise WorkbenchError(f"{name} must be True, False or None, not {value!r}")
+    if isinstance(request.options.sample, str):
+        raise WorkbenchError("sample must be a whole number of at least 1, not 'auto'")
+    for place in request.options.sample if isinstance(request.options.sample, tuple) else ():
+        if any(index >= size for index, size in zip(place, request.grid, strict=True)):
+            raise WorkbenchError(
+                f"the sampled workgroup {place} is outside the grid {request.grid}"
+            )
     lanes, most = math.prod(request.block), min(kernel.max_block, target.max_block)
     if lanes > most:
         raise WorkbenchError(f"block has {lanes} lanes, but {kernel.name} allows at most {most}")

@@ -73,7 +73,7 @@ def _explain(result: Run) -> None:
     launch, findings = result.launch, result.finding_count
     if launch is not None:
         groups = math.prod(launch.request.grid)
-        ran = groups if launch.request.sample is None else len(launch.workgroups)
+        ran = groups if launch.request.options.sample is None else len(launch.workgroups)
         checks = {None: "hazards not checked", 0: "no finding"}.get(
             findings, f"findings: {findings}"
         )

@@ -11,6 +11,7 @@ import pandas as pd
 from workbench.backends.arguments import pack_arguments
 from workbench.backends.cuda.backend import CudaBackend
 from workbench.backends.interface import Request
+from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import cuda_gpu
 from workbench.backends.validation import check_limits
 from workbench.fmha.dispatcher import dispatch
@@ -66,8 +67,8 @@ def request_for(problem: Problem, variant: Variant, tensors: Tensors) -> Request
     if problem.num_splits != 1 and variant.pipeline == "unified":
         raise Unsupported("split KV takes two launches; time it with wb.run")
     arguments = pack_arguments(kernel.info, args, grid, block, lds)
-    repeats: dict[str, Any] = {"warmup": problem.warmup, "repeat": problem.repeat}
-    request = Request(kernel.code, kernel.info, grid, block, lds, arguments, **repeats)
+    options = LaunchOptions(warmup=problem.warmup, repeat=problem.repeat)
+    request = Request(kernel.code, kernel.info, grid, block, lds, arguments, options)
     check_limits(request)
     return request
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from workbench.backends.selection import uses_emulator
+from workbench.backends import selection
+from workbench.backends.options import LaunchOptions
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.pipelines.unified.variant import UnifiedVariant
@@ -265,7 +266,7 @@ def run_variant(
     repeats = {"warmup": problem.warmup, "repeat": problem.repeat}
     launch, combine = _launch(problem, variant, kernel, tensors, **repeats, **options)
     rows: list[Rows] | None = None
-    if launch is not None and launch.request.sample is not None:
+    if launch is not None and launch.request.options.sample is not None:
         rows = [part for group in launch.workgroups for part in variant.rows(problem, group)]
     elif not problem.v:
         rows = spot_rows(problem)
@@ -297,11 +298,8 @@ def _launch(
 
 def is_emulated(target: str, options: Mapping[str, Any]) -> bool:
     """Whether a launch with these options would run on the emulator."""
-    forced = (
-        options.get("check") or options.get("timing") or options.get("schedule", "early") != "early"
-    )
-    sampled = options.get("sample") not in (None, "auto")
-    return uses_emulator(options.get("backend", "auto"), target, bool(forced or sampled))
+    given = {name: options[name] for name in vars(LaunchOptions()) if name in options}
+    return selection.is_emulated(target, LaunchOptions(**given))
 
 
 def slow_to_emulate(problem: Problem) -> bool:

@@ -16,6 +16,7 @@ from hip import hip
 from workbench.backends.arguments import pack_arguments
 from workbench.backends.emulator import EmulatorBackend
 from workbench.backends.interface import Buffer, Request
+from workbench.backends.options import LaunchOptions
 from workbench.support.errors import KernelFault, WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 
@@ -152,7 +153,9 @@ class Runtime:
             arguments = pack_arguments(kernel, data, grid, block, lds)
             arguments = dataclasses.replace(arguments, buffers=tuple(buffers))
             EmulatorBackend().launch(
-                Request(code, kernel, grid, block, lds, arguments, False, False)
+                Request(
+                    code, kernel, grid, block, lds, arguments, LaunchOptions("auto", False, False)
+                )
             )
         except KernelFault:
             self.sticky = (

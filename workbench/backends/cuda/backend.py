@@ -33,7 +33,7 @@ class CudaBackend:
 
     def launch_interleaved(self, requests: Sequence[Request]) -> list[Execution]:
         """Times the requests in turn, with the first one's `warmup` and `repeat`."""
-        jobs, first = list(map(as_job, requests)), requests[0]
+        jobs, first = list(map(as_job, requests)), requests[0].options
         outcomes = run_isolated(self.gpu.ordinal, jobs, first.warmup, first.repeat, time_limit())
         return list(map(self._finish, requests, outcomes))
 

@@ -56,11 +56,11 @@ class HipBackend:
                 for span, address in zip(spans, addresses, strict=True)
                 if span.is_writable and span.size
             ]
-            if more := request.warmup + request.repeat - 1:
+            if more := request.options.warmup + request.options.repeat - 1:
                 seconds += run(more)
         for span, content in results:
             span.update_arrays(content)
-        return Execution(self.name, self.gpu.name, tuple(seconds[request.warmup :]))
+        return Execution(self.name, self.gpu.name, tuple(seconds[request.options.warmup :]))
 
 
 def _upload(span: Span, resources: _Resources) -> int:
