@@ -15,6 +15,7 @@ from workbench.fmha.pipelines.unified.pipeline import Unified
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.support.errors import Unsupported
+from workbench.support.spelling import unknown_name
 from workbench.targets import Target, find_target
 
 __all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain", "pipelines_for"]
@@ -68,6 +69,11 @@ def dispatch(
     raise Unsupported(f"no kernel for this problem on {target}: {reasons}")
 
 
+def check_pipeline_name(name: str) -> None:
+    if name not in PIPELINES:
+        raise Unsupported(unknown_name("pipeline", name, PIPELINES))
+
+
 def pipelines_for(target: str) -> tuple[str, ...]:
     return tuple(name for name, pipeline in PIPELINE_TABLE.items() if target in pipeline.targets)
 
@@ -92,8 +98,8 @@ def _candidates(
     problem: Problem, target_name: str, wanted: str | None, given: Mapping[str, object] | None
 ) -> Iterator[tuple[Candidate, Variant | None]]:
     target, knobs = find_target(target_name), read_knobs(given or {})
-    if wanted is not None and wanted not in PIPELINES:
-        raise Unsupported(f"unknown pipeline {wanted!r}; the pipelines are {', '.join(PIPELINES)}")
+    if wanted is not None:
+        check_pipeline_name(wanted)
     sizes = head_sizes(problem.d, problem.d_v)
     for name in PIPELINES if wanted is None else (wanted,):
         pipeline = PIPELINE_TABLE[name]

@@ -4,6 +4,7 @@ from importlib import import_module
 
 from workbench.studies.framework import Study
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import unknown_name
 
 # Each study's name and its module in this package, which holds a Study called STUDY.
 STUDIES: dict[str, str] = {
@@ -18,6 +19,6 @@ STUDIES: dict[str, str] = {
 def study(name: str) -> Study:
     """The study of that name. A step runs when it is first looked at, and only once."""
     if name not in STUDIES:
-        raise WorkbenchError(f"there is no study {name!r}; the studies are {', '.join(STUDIES)}")
+        raise WorkbenchError(unknown_name("study", name, STUDIES))
     found: Study = import_module(f"{__name__}.{STUDIES[name]}").STUDY
     return found

@@ -12,6 +12,7 @@ import pandas as pd
 
 from workbench.support.displays import show
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import unknown_name
 from workbench.support.table_text import table_text
 
 if TYPE_CHECKING:
@@ -143,8 +144,8 @@ class Study:
         for step in self.steps:
             if step.name == name:
                 return step
-        known = ", ".join(step.name for step in self.steps)
-        raise WorkbenchError(f"{self.name} has no step {name!r}; its steps are {known}")
+        known = [step.name for step in self.steps]
+        raise WorkbenchError(f"{self.name}: {unknown_name('step', name, known)}")
 
     @property
     def holds(self) -> bool:

@@ -1,6 +1,7 @@
 """The facts of each GPU architecture. Code elsewhere asks for a trait, never for a name."""
 
 from workbench.support.errors import Unsupported
+from workbench.support.spelling import unknown_name
 from workbench.targets.cdna import GFX942, GFX950
 from workbench.targets.gfx1250 import GFX1250
 from workbench.targets.hopper import SM_90
@@ -25,7 +26,7 @@ DEFAULT_TARGET = GFX950.name
 
 def find_target(name: str) -> Target:
     if not isinstance(name, str) or name not in TARGETS:
-        raise Unsupported(f"unknown target {name!r}; the targets are {', '.join(TARGETS)}")
+        raise Unsupported(unknown_name("target", name, TARGETS))
     return TARGETS[name]
 
 

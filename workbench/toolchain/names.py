@@ -6,6 +6,7 @@ from collections.abc import Collection
 import pycxxfilt
 
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import suggestion
 
 MOST_LISTED = 20
 # Profilers name a kernel after its descriptor, whose symbol ends in .kd.
@@ -40,7 +41,8 @@ def choose_kernel(name: str | None, symbols: Collection[str]) -> str:
     matches = [symbol for symbol in symbols if name is None or is_name_of(str(name), symbol)]
     if len(matches) == 1:
         return matches[0]
-    cause = "there are several kernels" if matches else f"there is no kernel {name!r}"
+    hint = "" if matches else suggestion(name, [spellings(symbol)[-1] for symbol in symbols])
+    cause = "there are several kernels" if matches else f"there is no kernel {name!r}{hint}"
     names = [demangle(symbol).removeprefix("void ") for symbol in matches or symbols]
     more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
     raise WorkbenchError(f"{cause}; name one of: {', '.join(names[:MOST_LISTED])}{more}")

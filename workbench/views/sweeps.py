@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from workbench.experiments.store.columns import caveats, tally, varying
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import suggestion
 from workbench.views import charts, style
 
 MEASURES = {
@@ -42,7 +43,9 @@ def sweep_plot(
     axes = varying(table)
     x = x or next((name for name in axes if name in _AXES), next(iter(axes), "s"))
     if unknown := [name for name in (x, y) if name not in table]:
-        raise WorkbenchError(f"the table has no column {unknown[0]!r}")
+        raise WorkbenchError(
+            f"the table has no column {unknown[0]!r}{suggestion(unknown[0], table)}"
+        )
     valid = table[(table["status"] == "valid") & (table["findings"].fillna(0) == 0)]
     by, label = [name for name in axes if name != x], MEASURES.get(y, y)
     if y in _TIMES:

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from workbench.fmha.problem.flags import integer
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import unknown_name
 
 # A child's peak memory counts its parent's at the fork, so commands go first, while that is small.
 _GROUPS = {
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     wanted, repeats = arguments.groups or _USUAL, integer("--repeat", arguments.repeat, 1, 1000)
     if unknown := set(wanted) - {*_GROUPS, "all"}:
-        raise WorkbenchError(f"no group {unknown.pop()!r}; the groups are {', '.join(_GROUPS)}")
+        raise WorkbenchError(unknown_name("group", unknown.pop(), _GROUPS))
     for group, module in _GROUPS.items():
         if group in wanted or "all" in wanted:
             for one in getattr(import_module(f"{__name__}.{module}"), group)(repeats):

@@ -12,6 +12,7 @@ import numpy as np
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Array, Tensors
 from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.support.spelling import unknown_name
 
 # In elements, so that an unsigned element offset overflows too. Each stride still fits 32 bits.
 _FAR = 1 << 32
@@ -71,7 +72,7 @@ TWISTS: dict[str, Callable[[Problem, Tensors], Tensors]] = {
 
 def twisted(problem: Problem, tensors: Tensors, twist: str | None) -> Tensors:
     if twist is not None and twist not in TWISTS:
-        raise WorkbenchError(f"unknown twist {twist!r}; the twists are {', '.join(TWISTS)}")
+        raise WorkbenchError(unknown_name("twist", twist, TWISTS))
     return tensors if twist is None else TWISTS[twist](problem, tensors)
 
 

@@ -16,6 +16,7 @@ from workbench.fmha.dispatcher import KNOBS
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem, flags
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import suggestion
 
 MOST_POINTS = 100_000
 # The options of `run`, with their defaults.
@@ -80,10 +81,11 @@ class Point:
 
 def expand(problems: list[Problem], axes: Mapping[str, Any]) -> list[Point]:
     """`axes` holds target, pipeline, and any of the options, knobs and flags."""
-    for name in axes.keys() - {"target", "pipeline", *OPTIONS, *KNOBS, *FLAG_NAMES}:
+    known = ["target", "pipeline", *OPTIONS, *KNOBS, *FLAG_NAMES]
+    for name in axes.keys() - known:
         raise WorkbenchError(
             f"{name!r} is not a knob ({', '.join(KNOBS)}), an option ({', '.join(OPTIONS)}) "
-            "or one of CK's flags"
+            f"or one of CK's flags{suggestion(name, known)}"
         )
     values = {name: _values(name, axis) for name, axis in axes.items()}
     own = {id(one): one.name for one in values.get("pipeline", ()) if isinstance(one, OwnPipeline)}

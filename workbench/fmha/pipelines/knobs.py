@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from workbench.fmha.pipelines.lds_plans import FAULTY_LDS_PLANS, LDS_PLANS
 from workbench.fmha.pipelines.tdm_padding import AMOUNTS, INTERVALS
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import suggestion, unknown_name
 
 KnobValue = int | str
 Knobs = Mapping[str, KnobValue]
@@ -25,7 +26,8 @@ class Knob:
             if str(given) == str(value):
                 return value
         choices = ", ".join(map(str, self.values))
-        raise WorkbenchError(f"{self.name}={given!r} is not one of {choices}")
+        hint = suggestion(given, [value for value in self.values if isinstance(value, str)])
+        raise WorkbenchError(f"{self.name}={given!r} is not one of {choices}{hint}")
 
 
 def _with_faults(name: str, right: tuple[str, ...], faulty: tuple[str, ...], meaning: str) -> Knob:
@@ -66,5 +68,5 @@ def read_knobs(given: Mapping[str, object]) -> dict[str, KnobValue]:
     """A knob that is None is left to the dispatcher."""
     for name in given:
         if name not in KNOBS:
-            raise WorkbenchError(f"unknown knob {name!r}; the knobs are {', '.join(KNOBS)}")
+            raise WorkbenchError(unknown_name("knob", name, KNOBS))
     return {name: KNOBS[name].read(value) for name, value in given.items() if value is not None}

@@ -15,6 +15,7 @@ from workbench.fmha.problem import Problem, flags
 from workbench.fmha.problem.inputs import Tensors, make_tensors
 from workbench.fmha.reference.forward import Rows
 from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.support.spelling import unknown_name
 from workbench.toolchain.names import spellings
 
 Position = tuple[int, int, int]
@@ -178,8 +179,5 @@ def read_only_flags(text: str) -> dict[str, Any]:
 def _read_features(given: Iterable[str] | str) -> set[str]:
     names = set(given.replace(",", " ").split() if isinstance(given, str) else given)
     if unknown := names - FEATURES:
-        raise WorkbenchError(
-            f"unknown feature {sorted(map(str, unknown))[0]!r}; "
-            f"the features are {', '.join(sorted(FEATURES))}"
-        )
+        raise WorkbenchError(unknown_name("feature", min(map(str, unknown)), sorted(FEATURES)))
     return names - {"mask"} | (_MASKS if "mask" in names else set())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import itertools
 import math
 import random
@@ -15,6 +14,7 @@ from typing import Any
 from workbench.fmha.problem import flags
 from workbench.fmha.problem.masks import Mask
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import suggestion
 
 LONGEST = 1 << 28
 # Bytes of one element of Q, K and V, and of O.
@@ -335,9 +335,10 @@ class Problem:
 
 def _known(name: str) -> str:
     if name not in FLAG_NAMES:
-        close = difflib.get_close_matches(name, FLAG_NAMES, n=1)
-        hint = f"did you mean -{close[0]}?" if close else f"the flags are {', '.join(_FLAGS)}"
-        raise WorkbenchError(f"unknown flag -{name}; {hint}")
+        hint = suggestion(f"-{name}", [f"-{flag}" for flag in FLAG_NAMES])
+        raise WorkbenchError(
+            f"unknown flag -{name}{hint or '; the flags are ' + ', '.join(_FLAGS)}"
+        )
     return _OLD_NAMES.get(name, name)
 
 

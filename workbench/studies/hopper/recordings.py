@@ -17,6 +17,7 @@ from workbench.experiments.timing import TARGET
 from workbench.studies.hopper import benchmark, box_copy, d256_lds, p_relayout
 from workbench.support.atomic import write_atomically
 from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.support.spelling import unknown_name
 from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import key_of
 from workbench.toolchain.discovery import shipped_folder
@@ -92,5 +93,5 @@ def save(table: pd.DataFrame, path: Path) -> None:
 
 def _experiment(name: str) -> Experiment:
     if name not in EXPERIMENTS:
-        raise WorkbenchError(f"no experiment {name!r}; they are {', '.join(EXPERIMENTS)}")
+        raise WorkbenchError(unknown_name("experiment", name, EXPERIMENTS))
     return EXPERIMENTS[name]
