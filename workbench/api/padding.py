@@ -32,7 +32,7 @@ def padded(built: Build) -> tuple[CodeObject, Build]:
     nops = {line: count for one in programs for line, count in _nops(one, line_of).items()}
     if not nops:
         return code, built
-    nop = "v_nop" if code.target.name == "gfx1250" else "s_nop 0"
+    nop = code.target.isa.hazards.no_op
     assembly = "\n".join(f"\t{nop}\n" * nops.get(n, 0) + text for n, text in enumerate(lines))
     note = f"note: {sum(nops.values())} {nop} added for hazards that this compiler left unpadded\n"
     data = build(Source(assembly)).code

@@ -4,12 +4,12 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from workbench.emulator.banks import bank_rule
 from workbench.emulator.modifiers import MODIFIER_FAMILIES, Draft
 from workbench.emulator.native import Definition, Slot, definitions
 from workbench.emulator.operands import EXEC, REGISTER_FILE, Kind, Operand, parse_operand
 from workbench.emulator.syntax import Line, Refusal, mnemonic_of, parse_line
 from workbench.targets import Target
+from workbench.targets.hazards import MatrixOp
 from workbench.toolchain.disassembler import find_disassembler
 
 Span = tuple[int, int]
@@ -20,6 +20,7 @@ MODE_REGISTERS = ("HW_REG_MODE", "HW_REG_WAVE_MODE")
 # Writes to these only steer scheduling, and IB_STS2 reads as 0: the wave is in no cluster.
 INERT_REGISTERS = ("HW_REG_SCHED_MODE", "HW_REG_WAVE_SCHED_MODE", "HW_REG_IB_STS2")
 WIDEST_OPERAND = 32
+FORMAT_BITS = (8, 8, 6, 6, 4)  # of a mixed matrix op's FP8, BF8, FP6, BF6 and FP4
 
 
 class Modes(NamedTuple):
@@ -43,6 +44,16 @@ class Decoded(NamedTuple):
     @property
     def refusal(self) -> str | None:
         return self.fields.get("refusal")
+
+    @property
+    def matrix(self) -> MatrixOp | None:
+        if self.definition is None or self.definition.pipe != "matrix":
+            return None
+        size, _, depth, bits = self.definition.matrix
+        inputs = self.mnemonic.rpartition("_")[2]
+        if self.definition.syntax == "matrix_formats":
+            inputs, bits = "mixed", FORMAT_BITS[min(*self.fields["format"], len(FORMAT_BITS) - 1)]
+        return MatrixOp(size, depth, self.definition.matrix_blocks, inputs, bits)
 
 
 def refused(text: str, reason: str) -> Decoded:
@@ -94,7 +105,7 @@ def _decode_line(line: Line, target: Target, modes: Modes) -> Decoded:
     if not definition.slots:
         line.move_operands_to_modifiers()
 
-    draft = Draft(line, definition, target.name, fields={"name": name})
+    draft = Draft(line, definition, target, fields={"name": name})
     _read_operands(draft, target, modes.msb)
     if apply_modifiers := MODIFIER_FAMILIES.get(definition.syntax):
         apply_modifiers(draft)
@@ -103,7 +114,7 @@ def _decode_line(line: Line, target: Target, modes: Modes) -> Decoded:
     if modes.indexed and definition.pipe in ("valu", "trans"):
         draft.fields["indexed"] = modes.indexed
     if definition.pipe in ("lds", "vmem") and definition.lane_bytes:
-        draft.fields |= bank_rule(target.name, definition.access, definition.lane_bytes)._asdict()
+        draft.fields |= target.isa.banks.rule(definition.access, definition.lane_bytes)._asdict()
 
     values = {slot.type: draft.src[slot.position].value for slot, _ in draft.written}
     writes = [operand.span for operand in draft.dst]

@@ -10,6 +10,7 @@ from workbench.emulator.native import Definition, Slot
 from workbench.emulator.operands import FLOAT, Kind, Operand, Rest, parse_operand
 from workbench.emulator.syntax import Line, Refusal
 from workbench.emulator.waits import QUEUES, wait_limits
+from workbench.targets import Feature, Target
 
 SDWA_FIELDS = {
     "DWORD": (0, 0),
@@ -34,7 +35,7 @@ class Draft:
 
     line: Line
     definition: Definition
-    target: str
+    target: Target
     dst: list[Operand] = field(default_factory=lambda: [Operand()] * 2)
     src: list[Operand] = field(default_factory=lambda: [Operand()] * 6)
     written: list[tuple[Slot, str]] = field(default_factory=list)
@@ -97,7 +98,7 @@ def _narrow_result(draft: Draft) -> None:
     result = draft.dst[0]
     if result.kind != Kind.VECTOR or result.element_bits != 16 or result.packed:
         return
-    if result.shift or draft.definition.keeps_half or draft.target == "gfx1250":
+    if result.shift or draft.definition.keeps_half or draft.target.has(Feature.HALF_REGISTERS):
         draft.dst[0] = result._replace(bits=16, rest=Rest.PRESERVED)
 
 
@@ -250,7 +251,7 @@ def _wmma_formats(draft: Draft) -> None:
 
 def _matrix_formats(draft: Draft) -> None:
     _matrix(draft)
-    if draft.target == "gfx1250":
+    if draft.target.has(Feature.WMMA):
         return _wmma_formats(draft)
     line = draft.line
     draft.fields["format"] = [line.number("cbsz"), line.number("blgp")]
@@ -264,7 +265,7 @@ def _matrix_formats(draft: Draft) -> None:
 
 
 def _wait(draft: Draft) -> None:
-    limits = wait_limits(draft.line)
+    limits = wait_limits(draft.line, draft.target)
     draft.fields["wait"] = [limits.get(queue, -1) for queue in QUEUES]
 
 

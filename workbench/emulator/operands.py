@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from workbench.emulator.syntax import Refusal
+from workbench.targets import Feature, Target
 
 REGISTER_FILE = 1024
 FIRST_ACCUMULATOR = 256  # on gfx9, a0 follows v255
@@ -155,10 +156,10 @@ def float_bits(value: float, type_name: str) -> int:
     return bits >> 16 if element == "bf16" else bits
 
 
-def register_name(index: int, target: str) -> str:
+def register_name(index: int, target: Target) -> str:
     """The inverse of `Operand.span`."""
     if index >= REGISTER_FILE:
         names = {(number, 1): name for name, (number, size) in NAMED_SCALARS.items() if size == 1}
         return names.get((index - REGISTER_FILE, 1), f"s{index - REGISTER_FILE}")
-    is_accumulator = target != "gfx1250" and index >= FIRST_ACCUMULATOR
+    is_accumulator = target.has(Feature.ACCUMULATOR_REGISTERS) and index >= FIRST_ACCUMULATOR
     return f"a{index - FIRST_ACCUMULATOR}" if is_accumulator else f"v{index}"

@@ -8,6 +8,8 @@ from workbench.emulator.decoder import Decoded, Modes, decode, refused
 from workbench.emulator.native import core, simd_level
 from workbench.emulator.waits import QUEUES, capacities
 from workbench.support.errors import Unsupported
+from workbench.targets import Feature, Target
+from workbench.targets.hazards import MatrixOp
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class Program:
                 )
             ]
             name = self.target.name
-            built = core().Program(name, self.target.wave_size, capacities(name), entries)
+            built = core().Program(name, self.target.wave_size, capacities(self.target), entries)
             self._native[level] = built
         return self._native[level]
 
@@ -72,9 +74,7 @@ class Program:
 
     def _apply_modes(self) -> None:
         """Decodes again each instruction that runs under a mode, which compilers set statically."""
-        if all(
-            _modes_after(decoded, Modes(), self.target.name) == Modes() for decoded in self.decoded
-        ):
+        if all(_modes_after(decoded, Modes(), self.target) == Modes() for decoded in self.decoded):
             return
         reaching: list[set[Modes]] = [set() for _ in self.decoded]
         for root in range(len(self.decoded)):
@@ -83,7 +83,7 @@ class Program:
                 index, modes = pending.pop()
                 if modes not in reaching[index]:
                     reaching[index].add(modes)
-                    after = _modes_after(self.decoded[index], modes, self.target.name)
+                    after = _modes_after(self.decoded[index], modes, self.target)
                     pending += [(following, after) for following in self.successors(index)]
         for index, (_, _, text) in enumerate(self.instructions):
             first, *others = (decode(text, self.target, modes) for modes in reaching[index])
@@ -99,11 +99,11 @@ def program_of(code: CodeObject, kernel: KernelInfo) -> Program:
     return programs[kernel.name]
 
 
-def _modes_after(decoded: Decoded, modes: Modes, target: str) -> Modes:
+def _modes_after(decoded: Decoded, modes: Modes, target: Target) -> Modes:
     match decoded.mnemonic:
         case "s_set_vgpr_msb":
             return modes._replace(msb=decoded.immediate & 0xFF)
-        case "s_setreg_imm32_b32" if decoded.writes and target == "gfx1250":
+        case "s_setreg_imm32_b32" if decoded.writes and target.has(Feature.BANKED_REGISTERS):
             # Any such write to MODE also sets the MSBs, from bits 19:12, destination lowest.
             bits = decoded.fields["src"][0].value >> 12
             return modes._replace(msb=(bits >> 2 & 0x3F) | (bits & 3) << 6)
@@ -115,10 +115,7 @@ def _modes_after(decoded: Decoded, modes: Modes, target: str) -> Modes:
 def _declarations(decoded: Decoded) -> dict[str, Any]:
     definition = decoded.definition
     waits = decoded.fields.get("wait", [-1] * len(QUEUES))
-    matrix = definition.matrix if definition else (0, 0, 0, 0)
-    if definition and definition.syntax == "matrix_formats":
-        formats = decoded.fields["format"]
-        matrix = (*matrix[:3], 8 if min(formats) < 2 else 6 if min(formats) < 4 else 4)
+    matrix = decoded.matrix or MatrixOp(size=0, depth=0, blocks=1, inputs="", bits=0)
     return {
         "mnemonic": decoded.mnemonic,
         "pipe": definition.pipe if definition else "misc",
@@ -126,8 +123,11 @@ def _declarations(decoded: Decoded) -> dict[str, Any]:
         "access": definition.access if definition else "none",
         "lane_bytes": definition.lane_bytes * definition.pieces if definition else 0,
         **{f"wait_{queue}": limit for queue, limit in zip(QUEUES[1:], waits[1:], strict=True)},
-        **dict(zip(("matrix_m", "matrix_n", "matrix_k", "matrix_bits"), matrix, strict=True)),
-        "matrix_blocks": definition.matrix_blocks if definition else 1,
+        "matrix_m": matrix.size,
+        "matrix_n": matrix.size,
+        "matrix_k": matrix.depth,
+        "matrix_bits": matrix.bits,
+        "matrix_blocks": matrix.blocks,
         "dpp": "lanes_enabled" in decoded.fields,
         "dual": "partner" in decoded.fields,
         "immediate": decoded.immediate,

@@ -85,7 +85,7 @@ def _all_on_gpu(q: object, k: object, v: object, target: str) -> bool:
     places = {is_on_cuda(q), is_on_cuda(k), is_on_cuda(v)}
     if len(places) > 1:
         raise WorkbenchError("q, k and v must be all on the GPU or all on the host")
-    if places == {True} and target != "sm_90":
+    if places == {True} and find_target(target).backend != "cuda":
         raise Unsupported(f'q is on an NVIDIA GPU, which cannot run {target}; pass target="sm_90"')
     return places.pop()
 

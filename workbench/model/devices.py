@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench.support.errors import Unsupported
-from workbench.targets import Target, find_target
+from workbench.targets import TARGETS, Target, find_target
 
-# The first device of a target is its default.
-DEVICES = {"MI300X": "gfx942", "MI355X": "gfx950", "MI350X": "gfx950", "MI455X": "gfx1250"}
+DEVICES = {device: name for name, target in TARGETS.items() for device in target.devices}
 CAVEATS = {"MI455X": "almost no public measurement stands behind the MI455X's timing"}
 
 

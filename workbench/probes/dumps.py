@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from workbench.backends.arguments import Values
 from workbench.backends.interface import Extent
 from workbench.backends.validation import whole_number
-from workbench.emulator.banks import bank_count
 from workbench.emulator.sampling import position_of
 from workbench.probes.places import Workgroup, index_in_grid
 from workbench.support.errors import NotCollected, WorkbenchError
@@ -20,7 +19,6 @@ from workbench.toolchain.code_object import CodeObject, KernelInfo
 
 _HEADER_WORDS = 9
 _MOST_THREADS = 1024
-_NVIDIA_BANKS = 32
 
 
 class DumpLog:
@@ -49,10 +47,10 @@ class DumpLog:
             self.words[_HEADER_WORDS:], [_MOST_THREADS, 2 * _MOST_THREADS]
         )
         self._check(visits[: self.threads], met[: self.threads])
-        banks = bank_count(target.name) if target.vendor == "amd" else _NVIDIA_BANKS
         addresses = np.arange(self.size)
         values = dwords.view(np.uint8)[: self.size]
-        return pd.DataFrame({"address": addresses, "value": values, "bank": addresses // 4 % banks})
+        banks = addresses // 4 % target.lds_banks
+        return pd.DataFrame({"address": addresses, "value": values, "bank": banks})
 
     def _check(self, visits: NDArray[Any], met: NDArray[Any]) -> None:
         if visits.max() <= self.iteration:
@@ -69,7 +67,7 @@ class DumpLog:
 
 def check_can_dump(code: CodeObject, kernel: KernelInfo) -> None:
     """A cubin keeps no labels, but its launch refuses the log as one argument too many."""
-    if code.target.vendor != "amd":
+    if not code.target.is_emulated:
         return
     labels = [pc for name, pc in code.symbols.items() if name.startswith("wb.dump:")]
     if not any(kernel.entry <= pc < kernel.end for pc in labels):

@@ -78,12 +78,12 @@ def _wait_states_row(recording: Recording, hazard: Hazard) -> dict[str, Any]:
     for prefix, index in pair.items():
         row |= describe_instruction(recording, index, prefix) | {f"{prefix}wave": 0}
     earlier, later = (cite_instruction(recording, index) for index in pair.values())
-    target = recording.program.target.name
+    target = recording.program.target
     advice = (
         f"{later} uses {hazard.register} {hazard.found} wait states after {earlier}, and needs "
         f"{hazard.needed}. Put {padding(target, hazard.missing())} between them."
     )
-    if target == "gfx1250" and hazard.copies >= hazard.missing():
+    if target.isa.hazards.counts_only_vector and hazard.copies >= hazard.missing():
         advice += " LLVM counts the asynchronous copies between them, but AMD's guide does not."
     return row | {
         "waves": tuple(range(waves_per_workgroup(recording))),
@@ -109,7 +109,7 @@ def _explain(
         return LDS_VERBS.get(access, access)
 
     def wait() -> str:
-        return f"`{wait_text(target.name, finding['queue'], max(finding['outstanding'], 0))}`"
+        return f"`{wait_text(target, finding['queue'], max(finding['outstanding'], 0))}`"
 
     target = recording.program.target
     earlier = cite_instruction(recording, first.instruction)
@@ -138,7 +138,7 @@ def _explain(
                 f"Put {wait()} before the latter."
             )
         case "register_pending":
-            name = register_name(finding["register"], target.name)
+            name = register_name(finding["register"], target)
             return "register in flight", (
                 f"{name} is still being loaded by {earlier}. Put {wait()} before {later}."
             )

@@ -15,6 +15,7 @@ from workbench.emulator.sampling import position_of
 from workbench.probes.findings import Party
 from workbench.probes.origins import origin_columns
 from workbench.probes.places import Workgroup, describe_instruction, workgroup_index
+from workbench.targets import Feature, Target
 
 COLUMNS = [
     *("workgroup", "wave", "lane", "step", "pc", "text", "file", "line", "cause"),
@@ -63,10 +64,10 @@ def _cause(recording: Recording, decoded: Decoded, wave: WaveState, lane: int) -
     is_matrix = decoded.definition.pipe == "matrix"
     lanes = slice(target.wave_size) if is_matrix else slice(lane, lane + 1)
     shown, infinite = [], []
-    for operand, dtype in _float_sources(decoded, target.name):
+    for operand, dtype in _float_sources(decoded, target):
         values, tags = _values(operand, dtype, wave, lanes)
         assert operand.span
-        name = register_name(operand.span[0], target.name)
+        name = register_name(operand.span[0], target)
         if np.isnan(values).any():
             element = _element(recording, tags[np.isnan(values)])
             return f"{name} holds a NaN already" + (f", loaded from {element}" if element else "")
@@ -78,9 +79,9 @@ def _cause(recording: Recording, decoded: Decoded, wave: WaveState, lane: int) -
     return "; ".join(shown)
 
 
-def _float_sources(decoded: Decoded, target: str) -> Iterator[tuple[Operand, Any]]:
+def _float_sources(decoded: Decoded, target: Target) -> Iterator[tuple[Operand, Any]]:
     assert decoded.definition
-    formats = FORMATS | (FNUZ_FORMATS if target == "gfx942" else BYTE_FORMATS)
+    formats = FORMATS | (FNUZ_FORMATS if target.has(Feature.FNUZ_FP8) else BYTE_FORMATS)
     sources = decoded.fields["src"]
     if decoded.definition.pipe == "matrix":
         names = decoded.mnemonic.split("_")[4:]

@@ -1,10 +1,10 @@
 """The roles that an instruction's registers play in the ISA's rules on wait states."""
 
 from collections.abc import Iterable
-from enum import IntEnum, auto
 
 from workbench.emulator.decoder import Decoded, Span
 from workbench.emulator.operands import EXEC, M0, REGISTER_FILE, VCC, Operand
+from workbench.targets.hazards import Role
 
 # A set of registers is an integer with one bit for each, numbered as in `Operand.span`.
 VECTORS = (1 << REGISTER_FILE) - 1
@@ -18,36 +18,6 @@ LANE_SWAPS = ("v_permlane16_swap_b32", "v_permlane32_swap_b32")
 DOT_PRODUCT_PREFIX = "v_dot"
 # LLVM also pads buffer loads to LDS. The guides do not list them, nor do AMD's kernels pad them.
 READS_M0_EARLY = ("ds_read_addtid_", "ds_write_addtid_", "global_load_lds_")
-
-
-class Role(IntEnum):
-    MATRIX_RESULT = auto()
-    MATRIX_FACTOR = auto()
-    MATRIX_ADDEND = auto()
-    MATRIX_INPUT = auto()
-    VALU_RESULT = auto()
-    VALU_SOURCE = auto()
-    VALU_CONSTANT = auto()
-    VALU_SCALAR_RESULT = auto()
-    VALU_EXEC_RESULT = auto()
-    NON_TRANS_RESULT = auto()
-    NON_TRANS_SOURCE = auto()
-    TRANS_RESULT = auto()
-    TRANS_SOURCE = auto()
-    DOT_RESULT = auto()
-    SHIFTED_RESULT = auto()
-    DPP_INPUT = auto()
-    LANE_SWAP_INPUT = auto()
-    LANE_ACCESS_INPUT = auto()
-    LANE_SELECT = auto()
-    DIVISION_FLAG = auto()
-    MEMORY_SOURCE = auto()
-    VMEM_SCALAR = auto()
-    WIDE_STORE_DATA = auto()
-    LOAD_RESULT = auto()
-    SALU_RESULT = auto()
-    LDS_BASE = auto()
-
 
 Roles = dict[Role, int]
 
@@ -80,7 +50,7 @@ def roles_of(decoded: Decoded) -> Roles:
         case "lds" | "vmem":
             roles = _memory_roles(decoded, reads, writes)
         case "salu":
-            roles = {Role.SALU_RESULT: writes}
+            roles = {Role.SALU_RESULT: writes, Role.SALU_M0_RESULT: writes & M0_MASK}
         case _:
             roles = {}
     return {role: mask for role, mask in roles.items() if mask}
@@ -120,7 +90,7 @@ def _vector_roles(decoded: Decoded, reads: int, writes: int) -> Roles:
 def _memory_roles(decoded: Decoded, reads: int, writes: int) -> Roles:
     definition = decoded.definition
     assert definition
-    roles = {Role.MEMORY_SOURCE: reads & VECTORS, Role.LOAD_RESULT: writes & VECTORS}
+    roles = {Role.MEMORY_SOURCE: reads & VECTORS}
     if decoded.mnemonic.startswith(READS_M0_EARLY):
         roles[Role.LDS_BASE] = M0_MASK
     if definition.pipe == "vmem":

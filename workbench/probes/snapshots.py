@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from workbench.backends.validation import whole_number
-from workbench.emulator.banks import bank_count
 from workbench.emulator.operands import REGISTER_FILE, Kind, parse_operand, register_name
 from workbench.emulator.recording import Recording
 from workbench.emulator.records import WRITER_WAVES, WaveState, WorkgroupState
@@ -59,7 +58,7 @@ def lds_table(recording: Recording, state: WorkgroupState) -> pd.DataFrame:
         named = regions[offset : offset + size]
         named[named == COMPUTED] = name
     table = pd.DataFrame({"address": addresses, "value": state.lds, **origins})
-    table["bank"] = addresses // 4 % bank_count(recording.program.target.name)
+    table["bank"] = addresses // 4 % recording.program.target.lds_banks
     return table.assign(**_writer_columns(recording, state), in_flight=state.in_flight)
 
 
@@ -137,7 +136,7 @@ def _wave_registers(
     lane, position = np.divmod(
         np.arange(values.size * per_register), values.shape[1] * per_register
     )
-    names = np.array([register_name(register, target.name) for register in registers], object)
+    names = np.array([register_name(register, target) for register in registers], object)
     numbers = values.reshape(-1).view(dtype)
     with np.errstate(invalid="ignore"):
         numbers = numbers if dtype.kind in "iub" else numbers.astype(np.float64)

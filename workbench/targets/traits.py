@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from workbench.support.errors import Unsupported
 from workbench.targets.banks import Banks
+from workbench.targets.hazards import Hazards
 
 KIB = 1024
 _OCP_TO_FNUZ = {"float8_e4m3fn": "float8_e4m3fnuz", "float8_e5m2": "float8_e5m2fnuz"}
@@ -63,6 +64,7 @@ class InstructionSet:
     encoding: Literal["gfx9", "gfx12"]
     counters: Mapping[str, Counter]  # by queue
     banks: Banks
+    hazards: Hazards
     memory_model: Literal["sc_bits", "scopes"]  # how an access says how far it is coherent
     preload_prologue_bytes: int = 0  # of code that hardware skips when it preloads arguments
     disassembler_features: str = ""

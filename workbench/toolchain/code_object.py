@@ -19,7 +19,7 @@ import msgpack
 from elftools.elf.elffile import ELFFile
 
 from workbench.support.errors import Unsupported, WorkbenchError
-from workbench.targets import Occupancy, Target, find_target, occupancy
+from workbench.targets import TARGETS, Occupancy, Target, find_target, occupancy
 from workbench.toolchain.disassembler import find_disassembler
 from workbench.toolchain.line_table import LineTable, SourceLine, read_line_table
 from workbench.toolchain.names import choose_kernel
@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 ELF_MAGIC = b"\x7fELF"
-MACHINES = {0x4C: "gfx942", 0x4F: "gfx950", 0x49: "gfx1250"}  # EF_AMDGPU_MACH
+MACHINES = {target.isa.machine: name for name, target in TARGETS.items() if target.is_emulated}
 NT_AMDGPU_METADATA = 32
 R_AMDGPU_NONE, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 = 0, 3, 13
 DESCRIPTOR_BYTES = 64

@@ -13,13 +13,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from workbench.support.errors import Unsupported, WorkbenchError
-from workbench.targets import find_target
+from workbench.targets import DEFAULT_TARGET, find_target
 from workbench.toolchain import cache, nvrtc
 from workbench.toolchain.discovery import Compiler, find_compiler, shipped_folder
 from workbench.toolchain.prelude import SILENT_PRINTF, compat_folder
 from workbench.toolchain.stages import Build, Source, Stages
 
-DEFAULT_TARGET = "gfx950"
 INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 # The assembler does not report the files that it reads, so such a build is not cached.
 ASSEMBLY_INCLUDE = re.compile(r'^[ \t]*(\.include|\.incbin|#[ \t]*include)[\s"<]', re.MULTILINE)
@@ -43,9 +42,9 @@ def build(
     folders += [Path(folder).absolute() for folder in named]
     folders.append(shipped_folder("kernels"))
     options.append(f"-I{folders[-1]}")
-    if processor == "sm_90":
+    if find_target(processor.partition(":")[0]).compiler == "nvrtc":
         if compiler is not None:
-            raise Unsupported("sm_90 is built by NVRTC, so it takes no `compiler`")
+            raise Unsupported(f"{processor} is built by NVRTC, so it takes no `compiler`")
         return nvrtc.build(source, options, folders)
     result = _cached_build(
         find_compiler(compiler), source, processor, options, folders, bool(flags)

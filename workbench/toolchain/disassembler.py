@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.support.errors import WorkbenchError
+from workbench.targets import find_target
 from workbench.toolchain.discovery import INSTALL_ADVICE, OLDEST_LLVM, libllvm_candidates
 
 WORKER = Path(__file__).with_name("llvm_worker.py")
@@ -28,14 +29,16 @@ class Disassembler:
         atexit.register(self.stop)
         os.register_at_fork(after_in_child=self._forget_worker)
 
-    def disassemble(self, processor: str, code: bytes, start: int) -> list[tuple[int, int, str]]:
+    def disassemble(self, target: str, code: bytes, start: int) -> list[tuple[int, int, str]]:
         """The (address, size, text) of each instruction in `code`, which lies at `start`."""
+        isa = find_target(target).isa
+        request = [target, isa.disassembler_features, isa.encoding, code.hex()]
         with self._lock:
             # The second attempt tells a worker that was killed from code that crashes it.
             for _ in range(2):
                 if self._worker is None:
                     self._start()
-                if (answer := self._exchange([processor, code.hex()])) is not None:
+                if (answer := self._exchange(request)) is not None:
                     return [(start + offset, size, text) for offset, size, text in answer]
         raise WorkbenchError(
             f"the code object is corrupt: the function at {start:#x} holds an illegal encoding, "

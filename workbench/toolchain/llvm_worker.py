@@ -15,10 +15,8 @@ WORD = 4
 LONGEST_INSTRUCTION = 20
 # Comments, and the mark that only some versions put around a 64-bit literal.
 NOISE = re.compile(r"\s*/\*.*?\*/|\s*(?:;|//).*|lit64\((\w+)\)", re.DOTALL)
-# LLVM 23 names the halves of a register (v1.l, v1.h) by itself; LLVM 22 must be asked to.
-FEATURES = {"gfx1250": b"+real-true16"}
 # LLVM 22 has no name for a register that Triton sets in every gfx1250 kernel.
-UNNAMED = {"gfx1250": ("hwreg(26,", "hwreg(HW_REG_WAVE_SCHED_MODE,")}
+UNNAMED = {"gfx12": ("hwreg(26,", "hwreg(HW_REG_WAVE_SCHED_MODE,")}
 VOP3, VOP3P, VIMAGE = 0x35, 0xCC, 0xD0  # gfx12 encodings
 CONSTANT_ZERO = 0x80
 SCALE_PREFIXES = (b"\x35\xcc", b"\x3a\xcc")  # the first halves of v_wmma_scale and v_wmma_scale16
@@ -40,20 +38,22 @@ class Llvm:
         self._decode.restype = c_size_t
         self._contexts: dict[str, int] = {}
 
-    def disassemble(self, processor: str, code: bytes) -> Iterator[tuple[int, int, str]]:
+    def disassemble(
+        self, processor: str, features: str, encoding: str, code: bytes
+    ) -> Iterator[tuple[int, int, str]]:
         if processor not in self._contexts:
-            names = (b"amdgcn-amd-amdhsa", processor.encode(), FEATURES.get(processor, b""))
+            names = (b"amdgcn-amd-amdhsa", processor.encode(), features.encode())
             self._contexts[processor] = self._create(*names, None, 0, None, None)
         context, printed = self._contexts[processor], ctypes.create_string_buffer(512)
         offset = 0
         while offset + WORD <= len(code):
             # Padded, because LLVM crashes on an instruction whose literal is cut off.
             window = code[offset : offset + LONGEST_INSTRUCTION].ljust(LONGEST_INSTRUCTION, b"\0")
-            for spelling in spellings(processor, window):
+            for spelling in spellings(encoding, window):
                 size = self._decode(context, spelling, len(window), 0, printed, len(printed))
                 if 0 < size <= len(code) - offset:
                     text = NOISE.sub(r"\1", printed.value.decode(errors="replace")).strip()
-                    text = text.replace(*UNNAMED.get(processor, ("", "")))
+                    text = text.replace(*UNNAMED.get(encoding, ("", "")))
                     break
             else:
                 size, text = WORD, f".long {int.from_bytes(window[:WORD], 'little'):#010x}"
@@ -61,10 +61,10 @@ class Llvm:
             offset += size
 
 
-def spellings(processor: str, window: bytes) -> Iterator[bytes]:
+def spellings(encoding: str, window: bytes) -> Iterator[bytes]:
     """The bytes, and then the same with unused fields as another version of LLVM fills them."""
     yield window
-    if not processor.startswith("gfx12"):
+    if encoding != "gfx12":
         return
     bits = int.from_bytes(window[:8], "little")
     if window[3] == VIMAGE:  # the tensor instructions have no use for their fifth address
@@ -88,8 +88,9 @@ def serve(path: str) -> None:
         return
     print(json.dumps({"version": llvm.version}), flush=True)
     for request in sys.stdin:
-        processor, code = json.loads(request)
-        print(json.dumps(list(llvm.disassemble(processor, bytes.fromhex(code)))), flush=True)
+        processor, features, encoding, code = json.loads(request)
+        found = llvm.disassemble(processor, features, encoding, bytes.fromhex(code))
+        print(json.dumps(list(found)), flush=True)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ class Report:
     """Every number here is static. Loops are numbered from 1 in the order of the code."""
 
     def __init__(self, code: CodeObject, kernel: KernelInfo, lanes: int, dynamic_lds: int) -> None:
-        if code.target.vendor != "amd":
+        if not code.target.is_emulated:
             raise Unsupported(
                 f"reports and diffs read only AMD code; for {code.target.name}, "
                 "see the kernel's `info` and `isa`"

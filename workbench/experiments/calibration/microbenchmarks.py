@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from workbench.api.kernel import Kernel, compile
+from workbench.api.kernel import Kernel, load_all
 from workbench.api.launch import Launch
 from workbench.model.devices import Device, find_device
 from workbench.toolchain.code_object import CodeObject
@@ -32,8 +32,7 @@ def _benchmark(function: Callable[..., float]) -> Callable[..., float]:
 
 @cache
 def _code(target: str) -> CodeObject:
-    any_kernel = "partition_burst_32" if target == "gfx1250" else "lds_chase"
-    return compile(Path(__file__).with_suffix(".hip"), target, any_kernel).code
+    return load_all(Path(__file__).with_suffix(".hip"), target)[0].code
 
 
 def _launch(device: Device, name: str, grid: int, block: int, *args: Any, lds: int = 0) -> Launch:

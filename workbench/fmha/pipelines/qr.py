@@ -12,7 +12,7 @@ from workbench.fmha.pipelines.tiles import ELEMENT_BYTES, Tile
 from workbench.fmha.pipelines.variant import Variant, kernel_name
 from workbench.fmha.problem import Problem
 from workbench.support.errors import Unsupported
-from workbench.targets import Target
+from workbench.targets import Feature, Target, targets_with
 
 _ELEMENTS = {"fp16": "Half", "bf16": "BFloat16"}
 _FP8_OUTPUTS = {"fp8": "Float8", "fp8bf16": "BFloat16"}
@@ -21,15 +21,8 @@ _FEATURES = _SCORE_TERMS | {
     *("group_mode", "padded_lengths", "effective_lengths", "column_major_v"),
     *("mask", "sink_keys", "sink_logits", "lse"),
 }
-# Each target's matrix ops, the largest first.
-_MATRIX_OPS = {
-    "gfx942": ((32, 32, 16), (16, 16, 32)),  # Each is two instructions of half the depth.
-    "gfx950": ((32, 32, 16), (16, 16, 32)),
-    "gfx1250": ((16, 16, 32),),
-    "sm_90": ((16, 16, 16),),
-}
 _SLICE = 32  # Depth of the slices of K and V in qr and qr_async.
-_NVIDIA_BANK_ROW_BYTES = 128
+_FEW_REGISTERS = 256  # For a lane.
 
 
 class Pipeline:
@@ -83,12 +76,12 @@ class Pipeline:
 
 class Qr(Pipeline):
     name = "qr"
-    targets = ("gfx942", "gfx950", "gfx1250", "sm_90")
+    targets = targets_with(Feature.NONE)
     precisions = (*_ELEMENTS, *_FP8_OUTPUTS)
     features = _FEATURES | {"dropout", "descale"}
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
-        spills = target.name == "gfx1250" and tile.d == 256 and problem.features & _SCORE_TERMS
+        spills = target.has(Feature.WMMA) and tile.d == 256 and problem.features & _SCORE_TERMS
         if spills and "n0" not in knobs and not problem.fp8:
             tile = replace(tile, n0=32)
         return super().variant(problem, target, _sliced_for(problem, target, tile), knobs)
@@ -96,7 +89,7 @@ class Qr(Pipeline):
 
 class QrAsync(Pipeline):
     name = "qr_async"
-    targets = ("gfx942", "gfx950", "sm_90")
+    targets = targets_with(Feature.ORDERED_COPIES)
     precisions = Qr.precisions
     features = _FEATURES | {"descale"}
 
@@ -110,7 +103,7 @@ def _sliced_for(problem: Problem, target: Target, tile: Tile) -> Tile:
     if not problem.fp8:
         return tile
     depth = 2 * _SLICE
-    if target.vendor != "amd":
+    if not target.has(Feature.FP8_MATRIX):
         raise Unsupported(f"does not take prec={problem.prec} on {target.name}")
     if tile.n0 < depth:
         raise Unsupported(f"prec={problem.prec} needs n0 of at least {depth}")
@@ -120,7 +113,7 @@ def _sliced_for(problem: Problem, target: Target, tile: Tile) -> Tile:
 
 class QrAsyncTrload(Pipeline):
     name = "qr_async_trload"
-    targets = ("gfx950", "sm_90")
+    targets = targets_with(Feature.ORDERED_COPIES | Feature.TRANSPOSING_LOADS)
     knobs = ("m0", "n0", "buffers", "lds_plan")
 
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
@@ -137,7 +130,7 @@ class QrAsyncTrload(Pipeline):
         check_equal_shares(target, tile, "K", tile.k_bytes)
         check_equal_shares(target, tile, "V", tile.v_bytes)
         usual_buffers = 2 if tile.m0 > 64 and tile.d < 256 else 1
-        if target.name == "sm_90" and tile.m0 >= 64:
+        if _has_few_registers(target) and tile.m0 >= 64:
             usual_buffers = 2
         buffers = knobs.get("buffers", 1 if "lds_plan" in knobs else usual_buffers)
         own_knobs: dict[str, KnobValue] = {"buffers": buffers}
@@ -155,24 +148,28 @@ class QrAsyncTrload(Pipeline):
                 f"buffers={buffers} needs {plan.lds_bytes} bytes of LDS, "
                 f"and {target.name} has {target.lds_bytes}"
             )
-        if target.name == "sm_90":
-            plan = lds_plans.within_bank_row(plan, _NVIDIA_BANK_ROW_BYTES)
+        if _has_few_registers(target):
+            plan = lds_plans.within_bank_row(plan, 4 * target.lds_banks)
         policy = {f"k{key.title().replace('_', '')}": value for key, value in asdict(plan).items()}
         return self._build(problem, target, tile, own_knobs, policy, suffixes)
 
 
 def usual_keys(target: Target, d: int) -> int:
-    return 32 if target.name == "sm_90" and d == 256 else 64
+    return 32 if _has_few_registers(target) and d == 256 else 64
+
+
+def _has_few_registers(target: Target) -> bool:
+    return target.vgprs_per_lane <= _FEW_REGISTERS
 
 
 def _short_of_registers(target: Target, d: int) -> bool:
-    """On sm_90 a lane has 255, which hold Q, S and O for 32 rows a wave only up to d=64."""
-    return target.name == "sm_90" and d > 64
+    """So few hold Q, S and O for 32 rows a wave only up to d=64."""
+    return _has_few_registers(target) and d > 64
 
 
 def waves_and_op(target: Target, m0: int, d: int = 0) -> tuple[int, tuple[int, int, int]]:
     """Up to four waves take one matrix op's rows each; more waves come at 32 rows a wave."""
-    op = next(op for op in _MATRIX_OPS[target.name] if op[0] <= m0)
+    op = next(op for op in target.matrix_shapes if op[0] <= m0)
     most = 8 if _short_of_registers(target, d) else 4
     return max(min(m0 // op[0], most), m0 // 32), op
 
@@ -185,6 +182,5 @@ def _fits_twice(target: Target, tile: Tile) -> bool:
 
 
 def check_equal_shares(target: Target, tile: Tile, what: str, size: int) -> None:
-    lane_bytes = 4 if target.name == "gfx942" else 16  # That one instruction copies into LDS.
-    if size % (tile.waves * target.wave_size * lane_bytes):
+    if size % (tile.waves * target.wave_size * target.copy_lane_bytes):
         raise Unsupported(f"{tile.waves} waves cannot copy equal shares of {what} ({size} bytes)")

@@ -13,7 +13,7 @@ from workbench.fmha.pipelines.tiles import ELEMENT_BYTES, Tile
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.support.errors import Unsupported
-from workbench.targets import Target
+from workbench.targets import Feature, Target, targets_with
 
 PREFILL_QUERIES = 2048  # From this many on, the 128-row tile is chosen.
 _SMALLEST_HEAD = 128
@@ -25,7 +25,6 @@ _LOOP_DEFAULTS = {"k_tile": "whole", "waits": "counted"}
 class _PrefetchLoops(Pipeline):
     """What kernels/pipelines/prefetch_loops.hpp needs, whichever way the tiles are copied."""
 
-    targets: tuple[str, ...] = ("gfx1250",)
     features = Pipeline.features - {"column_major_v"}
 
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
@@ -79,6 +78,7 @@ class _PrefetchLoops(Pipeline):
 
 class QrTdm(_PrefetchLoops):
     name = "qr_tdm"
+    targets = targets_with(Feature.TENSOR_COPIES | Feature.TRANSPOSING_LOADS)
     knobs = (
         *("m0", "n0", "buffers", "k_tile", "waits"),
         *("padding", "k_pad", "k_pad_every", "v_pad", "v_pad_every"),
@@ -124,7 +124,7 @@ class QrTdm(_PrefetchLoops):
 
 class QrAsyncLoad(_PrefetchLoops):
     name = "qr_async_load"
-    targets = ("gfx1250", "sm_90")
+    targets = targets_with(Feature.SCATTERED_COPIES | Feature.TRANSPOSING_LOADS)
     knobs = ("m0", "n0", "buffers", "k_tile", "waits", "swizzle")
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:

@@ -20,7 +20,7 @@ from workbench.fmha.pipelines.variant import Variant, kernel_name
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Array, Tensors
 from workbench.support.errors import Unsupported
-from workbench.targets import Target
+from workbench.targets import Feature, Target, targets_with
 
 _GROUP_ROWS, _GROUP_WAVES = 64, 4
 _PANEL_COLS = 64
@@ -82,7 +82,7 @@ class TmaVariant(Variant):
 
 class TmaWgmma(Pipeline):
     name = "tma_wgmma"
-    targets = ("sm_90",)
+    targets = targets_with(Feature.BOX_COPIES | Feature.GROUP_MATRIX)
     # A box ends only where its tensor does, so it would bring in padding and other sequences.
     features = frozenset({"mask", "sink_keys", "sink_logits", "lse"})
     knobs = ("n0", "consumers", "stages", "copy", "q_in", "turns")
@@ -114,7 +114,9 @@ class TmaWgmma(Pipeline):
         stages, q_in_registers = int(chosen["stages"]), chosen["q_in"] == "registers"
         lds_bytes = tile.q_bytes + stages * (tile.k_bytes + tile.v_bytes) + _BARRIER_BYTES
         if lds_bytes > target.lds_bytes:
-            raise Unsupported(f"needs {lds_bytes} bytes of LDS, and sm_90 has {target.lds_bytes}")
+            raise Unsupported(
+                f"needs {lds_bytes} bytes of LDS, and {target.name} has {target.lds_bytes}"
+            )
         if spare < (tile.d // 4 if q_in_registers else 0):
             raise Unsupported("its tiles do not fit in a consumer's registers")
         policy: dict[str, bool | int | str] = {
@@ -160,5 +162,5 @@ def _tensor_map(name: str, args: dict[str, Any], rows: int) -> TensorMap | bytes
 
 
 def _multiprocessors() -> int:
-    gpus = [gpu for gpu in inventory().gpus if gpu.target == "sm_90"]
+    gpus = [gpu for gpu in inventory().gpus if gpu.target in TmaWgmma.targets]
     return attribute(gpus[0].ordinal, "MULTIPROCESSOR_COUNT") if gpus else _SXM_MULTIPROCESSORS

@@ -16,9 +16,6 @@ from workbench.targets import find_target
 
 Policy = Mapping[str, bool | int | str]  # Text names a C++ type or an enumerator.
 
-# Packed f32 arithmetic cannot overlap an MFMA, so scalar code is better left scalar.
-_FLAGS = ("-fno-slp-vectorize",)
-
 
 @dataclass(frozen=True)
 class Variant:
@@ -53,7 +50,7 @@ class Variant:
         )
 
     def compile(self, defines: Mapping[str, object] | None = None) -> kernel.Kernel:
-        flags = _FLAGS if find_target(self.target).vendor == "amd" else ()
+        flags = find_target(self.target).pipeline_flags
         return kernel.compile(self.source, self.target, defines=defines, flags=flags)
 
     def bind(self, problem: Problem, tensors: Tensors) -> Binding:

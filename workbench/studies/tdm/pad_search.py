@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from workbench.api import kernel
 from workbench.api.launch import Launch
-from workbench.emulator.banks import bank_count
 from workbench.fmha.pipelines.tdm_padding import AMOUNTS, INTERVALS, UNPADDED, Padding
 from workbench.support.errors import WorkbenchError
 from workbench.targets import find_target
 
 TARGET = find_target("gfx1250")
 KEYS = 64
-BANKS = bank_count(TARGET.name)
+BANKS = TARGET.lds_banks
 WIDTHS = range(32, 257, 32)  # In steps of one matrix op's depth.
 
 # The padding is an argument here, so that one build serves the whole search.

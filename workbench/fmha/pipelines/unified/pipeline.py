@@ -13,7 +13,7 @@ from workbench.fmha.pipelines.unified.variant import UnifiedVariant, tier_name
 from workbench.fmha.pipelines.variant import Variant, kernel_name
 from workbench.fmha.problem import ELEMENT_BYTES, Problem
 from workbench.support.errors import Unsupported, WorkbenchError
-from workbench.targets import Target
+from workbench.targets import Feature, Target, targets_with
 
 # For each head size, the packed rows of each tier. The last, prefill, takes any number.
 TIERS = {128: (16, 32, 128, 256), 64: (16, 64, 128, 256)}
@@ -35,7 +35,7 @@ _SCORE_TERMS = frozenset({"alibi", "soft_cap"})
 
 class Unified(Pipeline):
     name = "unified"
-    targets = ("gfx950", "sm_90")
+    targets = targets_with(Feature.ORDERED_COPIES | Feature.TRANSPOSING_LOADS)
     precisions = tuple(_ELEMENTS)
     features = _SCORE_TERMS | {
         *("group_mode", "padded_lengths", "effective_lengths", "mask", "sink_keys", "sink_logits"),
@@ -48,9 +48,7 @@ class Unified(Pipeline):
         n0 = int(knobs.get("n0", _TILE_ELEMENTS // size))
 
         def tile(m0: int) -> Tile:
-            op = (16, 16, 32) if m0 == 16 else (32, 32, 16)
-            if target.name == "sm_90":
-                op = (16, 16, 16)
+            op = next(op for op in target.matrix_shapes if op[0] <= m0)
             return Tile(m0, n0, size, size, n0, size, m0 // op[0], op)
 
         if d > size:  # No tier serves it, and one refusal says so.
@@ -60,15 +58,18 @@ class Unified(Pipeline):
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
         _check_sizes(problem, tile, forced="m0" in knobs)
         _check_lds(problem, tile, target)
-        relayout = "bpermute" if target.name == "sm_90" else DEFAULT_RELAYOUT
+        swaps_lanes = target.has(Feature.LANE_SWAPS)
+        relayout = DEFAULT_RELAYOUT if swaps_lanes else "bpermute"
         usual: dict[str, KnobValue] = {
             "relayout": relayout if problem.fp8 else "none",
             "warp_id": "cached",
         }
         chosen = {name: str(knobs.get(name, value)) for name, value in usual.items()}
         _check_relayout(problem, tile, chosen["relayout"])
-        if target.name == "sm_90" and chosen["relayout"] in ("permlane", "bpermute2"):
-            raise Unsupported("sm_90 has one relayout in registers: bpermute, which is its shfl")
+        if not swaps_lanes and chosen["relayout"] in ("permlane", "bpermute2"):
+            raise Unsupported(
+                f"{target.name} has one relayout in registers: bpermute, which is its shfl"
+            )
         inputs, output = _ELEMENTS[problem.prec]
         policy: dict[str, bool | int | str] = {
             "Element": inputs,
