@@ -18,6 +18,7 @@ from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.problem.inputs import Tensors, make_tensors
+from workbench.fmha.reference.snapshot import Snapshot
 from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import spot_rows
 from workbench.support.errors import Unsupported, WorkbenchError
@@ -42,20 +43,24 @@ def time_ab(problem: Problem | str, choices: Mapping[str, Mapping[str, Any]]) ->
         for c in given
     ]
     backend = CudaBackend(cuda_gpu(TARGET))
-    inputs = make_tensors(problem, TARGET)
-    tensors = [inputs.with_fresh_outputs() for _ in variants]
+    # Shared inputs would come back from the last kernel, and hide what another did to them.
+    tensors = [make_tensors(problem, TARGET) for _ in variants]
     requests = [request_for(problem, *pair) for pair in zip(variants, tensors, strict=True)]
+    snapshots = [Snapshot(problem, one, TARGET) for one in tensors]
     executions = backend.launch_interleaved(requests)
     table = spread_table(problem, list(choices), [run.seconds or () for run in executions])
     outputs = [one.o.view(f"u{one.o.itemsize}") for one in tensors]
     same_bits = [np.array_equal(output, outputs[0]) for output in outputs]
-    checks = [validate(problem, one, None if problem.v else spot_rows(problem)) for one in tensors]
+    rows = None if problem.v else spot_rows(problem)
+    pairs = zip(tensors, snapshots, strict=True)
+    checks = [validate(problem, one, rows, before) for one, before in pairs]
     return table.assign(
         valid=[check.valid for check in checks],
         sampled=[check.sampled for check in checks],
         same_bits=same_bits,
         kernel=[variant.name for variant in variants],
         device=backend.gpu.name,
+        reason=[check.remark for check in checks],
     )
 
 

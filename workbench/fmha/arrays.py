@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, cast
 
 import ml_dtypes
@@ -12,12 +13,14 @@ from workbench.backends.cuda.arrays import borrow, is_borrowed, is_on_cuda
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import Problem, flags
-from workbench.fmha.problem.inputs import Array, Tensors, element_types, unwritten_outputs
-from workbench.fmha.runs import launch_variant
+from workbench.fmha.problem.inputs import Array, Tensors, element_types, unshared, unwritten_outputs
+from workbench.fmha.problem.limits import check_fits, check_outputs, check_work
+from workbench.fmha.runs import is_emulated, launch_variant
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
 
 _VANISHING_SCALE = 1e-36
+_MOST_AXES = 4
 _PRECISIONS = {
     np.dtype(np.float16): "fp16",
     np.dtype(ml_dtypes.bfloat16): "bf16",
@@ -47,6 +50,7 @@ def attention(
     Nothing is probed or validated. With `return_lse`, also gives the float32 log-sum-exp.
     With `target="sm_90"`, GPU tensors are used in place and the results are of their kind.
     """
+    refuse_masked(locals())
     on_gpu = _all_on_gpu(q, k, v, target)
     q, k, v = _operand("q", q), _operand("k", k), _operand("v", v)
     prec = precision_of(q, k, v, target)
@@ -54,9 +58,9 @@ def attention(
     (b, h, s, d), (_, h_k, s_k, d_v) = q.shape, v.shape
     if bias is not None and alibi_slopes is not None:
         raise Unsupported("bias together with alibi_slopes; add the ALiBi term to the bias")
-    if scale is not None and flags.real("scale", scale) == 0:
-        # To CK's flag, 0 means the default.
-        q, scale = (q, _VANISHING_SCALE) if on_gpu else (np.zeros_like(q), 1.0)
+    is_flat = scale is not None and flags.real("scale", scale) == 0
+    if is_flat:  # To CK's flag, 0 means the default.
+        scale = _VANISHING_SCALE if on_gpu else 1.0
     problem = Problem(
         **{"prec": prec, "b": b, "h": h, "h_k": h_k, "s": s, "s_k": s_k, "d": d, "d_v": d_v},
         mask=mask,
@@ -69,6 +73,8 @@ def attention(
     if on_gpu:
         o, lse = _gpu_outputs(problem, q)
     else:
+        check_size(problem, target, backend)
+        q = zeros_like("q", q) if is_flat else q
         o, lse = unwritten_outputs(problem, element_types(prec, target)[1])
     tensors = Tensors(
         *(q, k, v, o, lse),
@@ -79,6 +85,33 @@ def attention(
     options: dict[str, Any] = {"backend": backend, "check": False, "timing": False}
     launch_variant(problem, variant, variant.compile(), tensors, **options)
     return _as_given(o) if lse is None else (_as_given(o), _as_given(lse))
+
+
+def refuse_masked(arguments: Mapping[str, object]) -> None:
+    """NumPy's conversions drop a mask in silence, also that of an array inside a list."""
+
+    def is_masked(value: object, depth: int) -> bool:
+        if isinstance(value, list | tuple):
+            return depth > 0 and any(is_masked(entry, depth - 1) for entry in value)
+        return isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
+
+    for name, value in arguments.items():
+        if is_masked(value, _MOST_AXES):
+            raise WorkbenchError(
+                f"{name} has np.ma's mask, which a kernel cannot see; give {name}.filled(...). "
+                "To hide keys, use a mask, lengths or a bias of -inf"
+            )
+
+
+def check_size(problem: Problem, target: str, backend: str) -> None:
+    check_outputs(problem)
+    if is_emulated(target, {"backend": backend}):
+        check_work(problem, "give fewer heads or rows at a time, or use a GPU")
+
+
+def zeros_like(name: str, array: Array) -> Array:
+    check_fits(f"the elements of {name}", array.nbytes)
+    return np.zeros_like(array)
 
 
 def _all_on_gpu(q: object, k: object, v: object, target: str) -> bool:
@@ -162,7 +195,8 @@ def spread(
         raise WorkbenchError(
             f"{name} of shape {array.shape} does not broadcast to {shape}"
         ) from None
-    distinct = whole[tuple(slice(None if step else 1) for step in whole.strides[:-1])]
+    distinct = unshared(whole, -1)
     dtype = keep if keep is not None and array.dtype == keep else np.float32
+    check_fits(f"the elements of {name}", distinct.size * np.dtype(dtype).itemsize)
     with np.errstate(over="ignore"):
         return np.broadcast_to(np.ascontiguousarray(distinct, dtype), shape)

@@ -8,12 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.fmha.arrays import as_array, precision_of, spread
+from workbench.fmha.arrays import (
+    as_array,
+    check_size,
+    precision_of,
+    refuse_masked,
+    spread,
+    zeros_like,
+)
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem, flags
 from workbench.fmha.problem.inputs import Array, Tensors, element_types
+from workbench.fmha.problem.limits import check_fits
 from workbench.fmha.runs import launch_variant
 from workbench.support.errors import WorkbenchError
+
+_BYTES_A_NUMBER = 40  # As a Python integer in a list.
 
 
 def paged_attention(
@@ -46,6 +56,7 @@ def paged_attention(
     `window_size` is the keys seen to the left and right; -1 is no limit. The output is
     [tokens, h, d_v], bf16 for fp8 inputs, and the LSE [tokens, h]. Nothing is probed or validated.
     """
+    refuse_masked(locals() | knobs)
     q = _array("q", q, "tokens, h, d")
     k = _array("k_cache", k_cache, "pages, page size, h_k, d")
     v = _array("v_cache", v_cache, "pages, page size, h_k, d_v")
@@ -58,7 +69,7 @@ def paged_attention(
     k_lengths, starts = _counts("seq_lens", seq_lens), _counts("query_start_loc", query_start_loc)
     _check_starts(starts, len(k_lengths), len(q))
     if scale is not None and flags.real("scale", scale) == 0:
-        q, scale = np.zeros_like(q), 1.0  # To CK's flag, 0 means the default.
+        q, scale = zeros_like("q", q), 1.0  # To CK's flag, 0 means the default.
     (tokens, h, d), (_, page_size, h_k, d_v) = q.shape, v.shape
     problem = Problem(
         **{"prec": prec, "mode": 1, "b": max(1, len(k_lengths)), "h": h, "h_k": h_k},
@@ -73,7 +84,10 @@ def paged_attention(
         num_splits=num_splits,
     )
     variant = dispatch(problem, target, "unified", knobs)
-    o = np.zeros((tokens, h, d_v), element_types(prec, target)[1])
+    check_size(problem, target, backend)
+    dtype = element_types(prec, target)[1]
+    check_fits(f"the outputs of {tokens:,} tokens", tokens * h * (d_v * dtype.itemsize + 4))
+    o = np.zeros((tokens, h, d_v), dtype)
     lse = np.full((tokens, h), -np.inf, np.float32)
 
     def by_head(array: Array) -> Array:
@@ -88,7 +102,7 @@ def paged_attention(
             q_descale=_descale("q_descale", q_descale),
             k_descale=_descale("k_descale", k_descale),
             v_descale=_descale("v_descale", v_descale),
-            block_table=as_array("block_table", block_table),
+            block_table=_numbers("block_table", block_table),
         )
         options: dict[str, Any] = {"backend": backend, "check": False, "timing": False}
         launch_variant(problem, variant, variant.compile(), tensors, **options)
@@ -102,8 +116,15 @@ def _array(name: str, value: ArrayLike, axes: str) -> Array:
     return array
 
 
-def _counts(name: str, value: ArrayLike) -> list[int]:
+def _numbers(name: str, value: ArrayLike) -> Array:
+    """An array whose every entry is read on the host, however few bytes a broadcast view holds."""
     array = as_array(name, value)
+    check_fits(f"the entries of {name}", array.size * _BYTES_A_NUMBER)
+    return array
+
+
+def _counts(name: str, value: ArrayLike) -> list[int]:
+    array = _numbers(name, value)
     if array.ndim != 1 or (array.size and (array.dtype.kind not in "iu" or array.min() < 0)):
         raise WorkbenchError(f"{name} must be a list of integers from 0 up, not {array!r}")
     return [int(count) for count in array]
@@ -131,7 +152,7 @@ def _mask(causal: bool, window_size: Sequence[int]) -> str:
 
 def _descale(name: str, value: ArrayLike | None) -> float:
     """vLLM spreads its one factor over sequences and heads."""
-    values = np.unique(as_array(name, 1.0 if value is None else value))
+    values = np.unique(_numbers(name, 1.0 if value is None else value))
     if len(values) != 1:
         raise WorkbenchError(f"{name} holds {len(values)} values; a tensor has one descale")
     return flags.real(name, values.item())

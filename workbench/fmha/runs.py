@@ -19,6 +19,7 @@ from workbench.fmha.problem.inputs import Array, Tensors, make_tensors
 from workbench.fmha.problem.limits import check_work, emulated_flop
 from workbench.fmha.problem.result_line import describe
 from workbench.fmha.reference.forward import Rows, all_rows
+from workbench.fmha.reference.snapshot import Snapshot
 from workbench.fmha.reference.validation import Validation, validate
 from workbench.model.devices import CAVEATS, device_for
 from workbench.support.displays import show
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
     from workbench.api.kernel import Kernel
     from workbench.api.launch import Launch
+    from workbench.fmha.pipelines.binding import Binding
     from workbench.fmha.pipelines.variant import Variant
     from workbench.probes.cycles import Profile
 
@@ -153,8 +155,19 @@ class Run:
             parts.append(f"{time.gb_per_s:.2f} GB/s{mark}")
         else:
             parts.append("n/a ms, n/a TFlops, n/a GB/s")
+        if caution := self.validation.caution:
+            # No field of its own and not at the end, so that readers of CK's line are not upset.
+            parts[-1] += f" (caution: {caution})"
         verdict = "n" if not self.valid else "sampled" if self.sampled else "y"
         return ", ".join([*parts, f"valid:{verdict}"])
+
+    @property
+    def _reason(self) -> str:
+        """What the status alone does not say."""
+        reasons = [self.validation.remark]
+        if self.finding_count:
+            reasons.append(f"findings: {', '.join(sorted(set(self.findings['kind'])))}")
+        return "; ".join(filter(None, reasons))
 
     def figures(self) -> dict[str, Any]:
         """What `summary` holds, as plain values: None for whatever was not collected."""
@@ -164,6 +177,7 @@ class Run:
         conflicts = launch.counters.get("SQ_LDS_BANK_CONFLICT") if launch and emulated else None
         return {
             "status": self.status,
+            "reason": self._reason,
             "sampled": self.sampled,
             "kernel": self.variant.name,
             "pipeline": self.variant.pipeline,
@@ -264,13 +278,15 @@ def run_variant(
         device_for(variant.target, device)  # A wrong name should fail before the work.
     kernel = kernel or variant.compile()
     repeats = {"warmup": problem.warmup, "repeat": problem.repeat}
-    launch, combine = _launch(problem, variant, kernel, tensors, **repeats, **options)
+    binding = variant.bind(problem, tensors)
+    before = Snapshot(problem, tensors, variant.target)
+    launch, combine = _launch(problem, variant, kernel, binding, **repeats, **options)
     rows: list[Rows] | None = None
     if launch is not None and launch.request.options.sample is not None:
         rows = [part for group in launch.workgroups for part in variant.rows(problem, group)]
     elif not problem.v:
         rows = spot_rows(problem)
-    validation = validate(problem, tensors, rows)
+    validation = validate(problem, tensors, rows, before)
     if validation.sampled and not validation.checked:
         raise NotCollected("the sampled workgroups wrote no row; raise `sample`")
     return Run(problem, variant, kernel, tensors, launch, validation, device, combine)
@@ -279,13 +295,12 @@ def run_variant(
 def launch_variant(
     problem: Problem, variant: Variant, kernel: Kernel, tensors: Tensors, **options: Any
 ) -> Launch | None:
-    return _launch(problem, variant, kernel, tensors, **options)[0]
+    return _launch(problem, variant, kernel, variant.bind(problem, tensors), **options)[0]
 
 
 def _launch(
-    problem: Problem, variant: Variant, kernel: Kernel, tensors: Tensors, **options: Any
+    problem: Problem, variant: Variant, kernel: Kernel, binding: Binding, **options: Any
 ) -> tuple[Launch | None, Launch | None]:
-    binding = variant.bind(problem, tensors)
     if 0 in binding.grid:
         return None, None
     if options.get("sample") == "auto":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors, make_tensors
+from workbench.fmha.reference.snapshot import Snapshot
 from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import Run, run_variant
 
@@ -59,8 +60,9 @@ def triton_cost(problem: Problem, tiling: tuple[int, ...]) -> Cost:
     from workbench.experiments.baselines.triton_paged import launch_paged
 
     tensors = _inputs(problem).with_fresh_outputs()
+    before = Snapshot(problem, tensors)
     launch, rows = launch_paged(problem, tensors, Tiling(*tiling), **_OPTIONS)
-    return _cost(validate(problem, tensors, rows).valid, launch)
+    return _cost(validate(problem, tensors, rows, before).valid, launch)
 
 
 @lru_cache(maxsize=1)

@@ -15,10 +15,15 @@ _VERDICTS = {"y": "Valid.", "sampled": "Valid where checked.", "n": "Invalid."}
 @displays("run")
 def run_html(run: Run) -> str:
     lead = _VERDICTS[run.line.rpartition(":")[2]]
-    findings = run.finding_count
+    findings, caution = run.finding_count, run.validation.caution
+    if caution:
+        lead = f"{lead[:-1]}, by a weak check."
     hazards = {None: "Hazards were not checked.", 0: "No finding."}.get(findings, "")
     words = f"{str(run.validation)[0].upper()}{str(run.validation)[1:]}. {hazards}"
-    parts = [markup.verdict(run.valid and not findings, lead, words), markup.code(run.line)]
+    parts = [
+        markup.verdict(run.valid and not (findings or caution), lead, words),
+        markup.code(run.line),
+    ]
     if run.timing and run.timing.caveat:
         parts.append(markup.paragraph(f"{run.timing.caveat}.", "Caution:"))
     parts.append(markup.table(_key_figures(run)))

@@ -13,6 +13,7 @@ from workbench.cli.bench.figures import HEADLINE, Measurement, Times, best_of
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import make_tensors
+from workbench.fmha.reference.snapshot import Snapshot
 from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import launch_variant
 from workbench.support.errors import WorkbenchError
@@ -46,7 +47,7 @@ def _emulator_threads(count: int) -> Iterator[None]:
 
 def _emulate(problem: Problem, repeats: int, threads: int = 1, **options: Any) -> Times:
     variant, tensors = dispatch(problem), make_tensors(problem)
-    compiled = variant.compile()
+    compiled, before = variant.compile(), Snapshot(problem, tensors)
 
     def launch() -> None:
         launched = launch_variant(problem, variant, compiled, tensors, **_UNPROBED | options)
@@ -55,7 +56,7 @@ def _emulate(problem: Problem, repeats: int, threads: int = 1, **options: Any) -
 
     with _emulator_threads(threads):
         times = best_of(repeats, launch)
-    if not (verdict := validate(problem, tensors, [(0, 0, range(problem.max_s_q))])).valid:
+    if not (verdict := validate(problem, tensors, [(0, 0, range(problem.max_s_q))], before)).valid:
         raise WorkbenchError(f"the benchmark's kernel is wrong: {verdict}")
     return times
 

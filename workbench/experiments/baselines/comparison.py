@@ -12,7 +12,8 @@ from workbench.experiments.baselines import amd_attention
 from workbench.fmha.dispatcher import dispatch, pipelines_for
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.problem.inputs import Tensors, make_tensors
-from workbench.fmha.reference.validation import validate
+from workbench.fmha.reference.snapshot import Snapshot
+from workbench.fmha.reference.validation import Validation, validate
 from workbench.model.devices import CAVEATS, device_for
 from workbench.support.errors import Unsupported
 
@@ -44,10 +45,11 @@ def compare_kernels(
 
     Each runs a sample of its workgroups, which is validated. A kernel that cannot serve the
     problem, or is not installed, keeps its row and says why in `note`. For the others, `note` has
-    the device's caveat, if it has one.
+    what is wrong or what the check cannot tell, and the device's caveat.
     """
     problem, device = as_problem(problem), device_for(target, device).name
     tensors = make_tensors(problem, target)
+    before = Snapshot(problem, tensors, target)
     rows, launches = [], _Launches()
     for kernel, config, launcher in _contenders(problem, target, pipelines, tilings, knobs):
         row = {"kernel": kernel, "config": config}
@@ -57,8 +59,11 @@ def compare_kernels(
         except Unsupported as error:
             rows.append(row | {"status": "unsupported", "note": str(error)})
         else:
-            status = "valid" if _written_rows_are_right(problem, fresh) else "invalid"
-            rows.append(row | {"status": status} | _figures(problem, launch, device))
+            verdict = _validate_written_rows(problem, fresh, before)
+            remark = verdict.remark if verdict.checked or not verdict.valid else "it wrote no row"
+            row["status"] = "valid" if verdict.valid and verdict.checked else "invalid"
+            row["note"] = "; ".join(filter(None, [remark, CAVEATS.get(device)]))
+            rows.append(row | _figures(problem, launch, device))
     figures = ["cycles", "vs_best", "ms", "tflops", "matrix_busy", "lds_conflicts", "vgprs"]
     table = pd.DataFrame(rows, columns=["kernel", "config", "status", *figures, "note"])
     table["vs_best"] = table["cycles"] / table.loc[table["status"] == "valid", "cycles"].min()
@@ -128,14 +133,14 @@ def _amd(problem: Problem, target: str, t: Tensors) -> "Launch":
     )
 
 
-def _written_rows_are_right(problem: Problem, tensors: Tensors) -> bool:
+def _validate_written_rows(problem: Problem, tensors: Tensors, before: Snapshot) -> Validation:
     """Outputs start as NaN. Other people's kernels do not say which rows a workgroup owns."""
     written = ~np.isnan(tensors.o[..., 0])
     rows = []
     for batch, head in np.argwhere(written.any(axis=2)).tolist():
         edges = np.flatnonzero(np.diff(written[batch, head], prepend=False, append=False))
         rows += [(batch, head, range(*run)) for run in edges.reshape(-1, 2).tolist()]
-    return bool(rows) and validate(problem, tensors, rows).valid
+    return validate(problem, tensors, rows, before)
 
 
 def _figures(problem: Problem, launch: "Launch", device: str) -> dict[str, Any]:
@@ -147,5 +152,4 @@ def _figures(problem: Problem, launch: "Launch", device: str) -> dict[str, Any]:
         "matrix_busy": profile.roofline().set_index("resource").loc["matrix", "utilization"],
         "lds_conflicts": launch.counters["SQ_LDS_BANK_CONFLICT"] // len(launch.workgroups),
         "vgprs": launch.request.kernel.vgprs,
-        "note": CAVEATS.get(device),
     }

@@ -16,7 +16,7 @@ from workbench.experiments.timing import TARGET, request_for, spread_table
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors
-from workbench.support.errors import Unsupported
+from workbench.support.errors import Unsupported, WorkbenchError
 
 BACK_ENDS = {"FlashAttention-2": "FLASH_ATTENTION", "cuDNN": "CUDNN_ATTENTION"}
 _CHECKED_HEADS = 4
@@ -53,6 +53,11 @@ def beside_torch(
                 q, k, v, is_causal=causal, scale=p.scale, enable_gqa=p.h != p.h_k
             )
 
+    def checksums() -> list[int]:
+        return [int(one.view(torch.int16).sum()) for one in (q, k, v)]
+
+    index, exact = _exact_rows(q, k, v, p.scale, causal)
+    before = checksums()
     requests = []
     for name, variant in variants.items():
         arrays: list[Any] = [borrow("a tensor", one) for one in (q, k, v, outputs[name])]
@@ -64,9 +69,12 @@ def beside_torch(
         stopwatch.interleave(starts, p.warmup)
         seconds = stopwatch.interleave(starts, p.repeat)
 
+    if changed := [
+        name for name, *sums in zip("QKV", before, checksums(), strict=True) if sums[0] != sums[1]
+    ]:
+        raise WorkbenchError(f"one of the kernels changed its input {' and '.join(changed)}")
     labels = [*BACK_ENDS, *variants]
     theirs = [f"torch {torch.__version__}", f"cuDNN {torch.backends.cudnn.version()}"]
-    index, exact = _exact_rows(q, k, v, p.scale, causal)
     return spread_table(p, labels, seconds).assign(
         error=[float((outputs[name][index] - exact).norm() / exact.norm()) for name in labels],
         difference=[_worst_head(outputs[name], outputs["cuDNN"]) for name in labels],

@@ -63,8 +63,9 @@ class HardCases:
         if problem is None or (key := (problem.to_flags(), case.twist)) in self._rows:
             return
         try:
-            symptoms = Trial(self._subject, problem, case.twist).symptoms
-            status, detail = "invalid" if symptoms else "valid", next(iter(symptoms.values()), "")
+            trial = Trial(self._subject, problem, case.twist)
+            symptoms, status = trial.symptoms, "valid" if trial.passed else "invalid"
+            detail = next(iter(symptoms.values()), trial.remark)
         except Refused as refusal:
             symptoms, status, detail = {}, "unsupported", str(refusal)
         except Exception as error:  # Such as a bind function that divides by a length of 0.

@@ -86,6 +86,10 @@ class Trial:
     def passed(self) -> bool:
         return not self.symptoms
 
+    @property
+    def remark(self) -> str:
+        return self.run.validation.remark if self.run else ""
+
     @cached_property
     def symptoms(self) -> dict[str, str]:
         """Each kind of failure with what is known of it, the nearest to a cause first."""
@@ -95,6 +99,8 @@ class Trial:
         for launch in self.run.launches:
             for kind, group in launch.findings.groupby("kind"):
                 found[str(kind)] = group["advice"].iloc[0]
+        if changed := validation.changed_inputs:
+            found["changed_input"] = f"the kernel stored into {', '.join(changed.values())}"
         if validation.valid:
             return found
         unwritten = self.never_written
@@ -192,7 +198,9 @@ class Trial:
         lines = [f"{self.subject.pipeline} on {self.problem.to_flags()}"]
         if self.twist:
             lines.append(f"  with {self.twist}: {TWISTS[self.twist].__doc__}")
-        lines += [f"  {kind}: {text}" for kind, text in self.symptoms.items()] or ["  passed"]
+        lines += [f"  {kind}: {text}" for kind, text in self.symptoms.items()]
+        if self.passed:
+            lines.append(f"  passed: {self.remark}" if self.remark else "  passed")
         return "\n".join(lines)
 
 

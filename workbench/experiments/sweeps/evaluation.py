@@ -9,7 +9,7 @@ from workbench.experiments.store.columns import RESULT_COLUMNS
 from workbench.experiments.store.provenance import provenance
 from workbench.experiments.sweeps.points import Point
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.runs import Run, affordable_tensors, run_variant, slow_to_emulate
+from workbench.fmha.runs import affordable_tensors, run_variant, slow_to_emulate
 from workbench.support.errors import Unsupported, WorkbenchError
 
 Row = dict[str, Any]
@@ -34,7 +34,7 @@ def evaluate(point: Point, saved: Mapping[str, Any] | None = None) -> Row:
             return {name: saved.get(name) for name in RESULT_COLUMNS} | known | {"reused": True}
         tensors = affordable_tensors(problem, point.target, options)
         result = run_variant(problem, variant, tensors, kernel=kernel, **options)
-        return result.figures() | known | {"reason": _reason(result)}
+        return result.figures() | known
     except Exception as error:
         return known | failure(error)
 
@@ -48,10 +48,3 @@ def failure(error: BaseException) -> Row:
 def _is_current(saved: Mapping[str, Any], known: Row) -> bool:
     finished = saved.get("status") in ("valid", "invalid")
     return finished and saved.get("fingerprint") == known["fingerprint"]
-
-
-def _reason(result: Run) -> str:
-    reasons = [] if result.valid else [str(result.validation)]
-    if result.finding_count:
-        reasons.append(f"findings: {', '.join(sorted(set(result.findings['kind'])))}")
-    return "; ".join(reasons)

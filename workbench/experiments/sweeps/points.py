@@ -55,9 +55,11 @@ class Point:
         values = {n: getattr(problem, n) for n in names if n not in (*REPORTING, "squant")}
         values |= {"s": problem.max_s_q, "s_k": problem.max_s_k}
         values |= {name: self.changes[name] for name in refused}
+        # Of the flags that change no tensor, -v alone changes a result: the rows that are checked.
+        checked = [] if problem.v else ["-v=0"]
         extra = [f"-{name}={value}" for name, value in refused.items()]
         return {
-            "problem": " ".join([problem.to_flags(reporting=False), *extra]),
+            "problem": " ".join([problem.to_flags(reporting=False), *checked, *extra]),
             **{n: v if isinstance(v, int | float) else flags.written(v) for n, v in values.items()},
             "target": self.target,
             "pipeline": self.pipeline and str(self.pipeline),
@@ -88,6 +90,8 @@ def expand(problems: list[Problem], axes: Mapping[str, Any]) -> list[Point]:
             f"or one of CK's flags{suggestion(name, known)}"
         )
     values = {name: _values(name, axis) for name, axis in axes.items()}
+    if "seed" in values:
+        values["seed"] = [flags.drawn_seed(seed) for seed in values["seed"]]
     own = {id(one): one.name for one in values.get("pipeline", ()) if isinstance(one, OwnPipeline)}
     if len(set(own.values())) < len(own):
         raise WorkbenchError("two of the pipelines have one name; give each its own name=")

@@ -9,7 +9,8 @@ import numpy as np
 from workbench.backends.cuda.arrays import address_of, is_borrowed
 from workbench.fmha.pipelines.tiles import Tile
 from workbench.fmha.problem import Problem, dropout
-from workbench.fmha.problem.inputs import Array, Tensors, element_types
+from workbench.fmha.problem.inputs import Array, Tensors, element_types, unshared
+from workbench.fmha.problem.limits import check_fits
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import Target
 
@@ -133,7 +134,8 @@ def readable(array: Array, vectorised: bool) -> Array:
             f"{array.strides} does not have rows of aligned 16-byte pieces; make it contiguous"
         )
     # A shared batch or head stays shared.
-    unique = array[tuple(slice(None if stride else 1) for stride in array.strides[:2])]
+    unique = unshared(array, 2)
+    check_fits(f"the elements of an input of shape {array.shape}", unique.nbytes)
     copy = np.broadcast_to(unique.copy(order="C"), array.shape)
     if not addressable(copy, vectorised):
         raise Unsupported(f"rows of {array.shape[3]} elements are too far apart for the kernel")

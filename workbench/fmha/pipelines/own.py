@@ -173,6 +173,8 @@ def read_only_flags(text: str) -> dict[str, Any]:
     only: dict[str, Any] = dict(flags.split_flags(text)) if text else {}
     if "d" in only:
         only.setdefault("d_v", only["d"])
+    if "seed" in only:
+        only["seed"] = flags.drawn_seed(only["seed"])
     return only
 
 

@@ -167,8 +167,7 @@ class Problem:
         values: dict[str, Any] = {
             name: read(name, given.get(name, default)) for name, (default, read) in _FLAGS.items()
         }
-        # As in CK, seed 0 asks for a fresh one; keeping it lets the run be repeated.
-        values["seed"] = values["seed"] or random.SystemRandom().randrange(1, 2**32)
+        values["seed"] = flags.drawn_seed(values["seed"])
         _fill_in(values)
         self.__dict__.update(values, _given={**given, "seed": values["seed"]})
         self._check()

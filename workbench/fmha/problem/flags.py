@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import math
 import numbers
+import random
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -87,6 +89,14 @@ def choice(name: str, value: object, spellings: Mapping[str, str]) -> str:
     if text not in spellings:
         raise WorkbenchError(f"{name}={value!r} is not one of {', '.join(spellings)}")
     return spellings[text]
+
+
+def drawn_seed(value: object) -> object:
+    """As in CK, seed 0 asks for a fresh one. Drawing it once lets the run be repeated."""
+    with contextlib.suppress(WorkbenchError):
+        integer("seed", value, 0, 0)
+        return random.SystemRandom().randrange(1, 2**32)
+    return value
 
 
 def written(value: object) -> str:

@@ -47,10 +47,26 @@ class Tensors:
     v_descale: float = 1.0
     block_table: Array | None = None  # int32 [b, page within the sequence]
 
+    @property
+    def inputs(self) -> dict[str, Array]:
+        """Those that the problem has, by the names that messages give them."""
+        named = {"Q": self.q, "K": self.k, "V": self.v, "bias": self.bias, "slopes": self.slopes}
+        named |= {"sink_logits": self.sink_logits, "block_table": self.block_table}
+        return {name: array for name, array in named.items() if array is not None}
+
     def with_fresh_outputs(self) -> Tensors:
         """The same inputs, for another run."""
         lse = None if self.lse is None else np.full_like(self.lse, np.nan)
         return replace(self, o=np.full_like(self.o, np.nan), lse=lse)
+
+
+def bits(array: Array) -> Array:
+    return array.view(f"u{array.itemsize}")
+
+
+def unshared(array: Array, axes: int | None = None) -> Array:
+    """One entry of each broadcast axis, among the first `axes`."""
+    return array[tuple(slice(None if stride else 1) for stride in array.strides[:axes])]
 
 
 def query_rows(problem: Problem, array: Array, sequence: int) -> Array:
@@ -112,12 +128,12 @@ def make_tensors(problem: Problem, target: str = "gfx950") -> Tensors:
     if p.bias_kind == "elementwise":
         bias_dtype = np.dtype(np.float32) if p.fp8 else dtype
         bias = _filled(p.bias_shape, (0, 1, 2, 3), p.init, bias_dtype, 1.0, random)
-        bias = np.broadcast_to(bias, (batch, p.h, s_q, p.max_s_k))
+        bias = _shared(bias, (batch, p.h, s_q, p.max_s_k))
     elif p.bias_kind == "alibi":
         slopes = alibi_slopes(p.h)[None]
         if p.bias == "a:1":
             slopes = slopes * random.uniform(0.5, 1.5, (p.b, 1)).astype(np.float32)
-        slopes = np.broadcast_to(slopes, (p.b, p.h))
+        slopes = _shared(slopes, (p.b, p.h))
     if p.init_sink:
         sink_logits = _sink_logits(p, random)
     o, lse = unwritten_outputs(p, out_dtype)
@@ -132,9 +148,15 @@ def unwritten_outputs(problem: Problem, dtype: np.dtype[Any]) -> tuple[Array, Ar
     shape = (1 if problem.group else problem.b, problem.h, problem.q_starts[-1], problem.d_v)
     order = (0, 1, 2, 3) if problem.operm else (0, 2, 1, 3)
     o = np.empty([shape[axis] for axis in order], dtype)
-    bits = np.dtype(f"u{dtype.itemsize}")
-    o.view(bits).fill(np.array(np.nan, dtype).view(bits))
+    bits(o).fill(bits(np.array(np.nan, dtype)))
     return o.transpose(order), np.full(shape[:3], np.nan, np.float32) if problem.lse else None
+
+
+def _shared(array: Array, shape: tuple[int, ...]) -> Array:
+    """Writable, or a GPU's backend would not copy back what a kernel wrongly stores there."""
+    view = np.broadcast_to(array, shape)
+    view.flags.writeable = True
+    return view
 
 
 def _sink_logits(problem: Problem, random: np.random.Generator) -> NDArray[np.float32]:
@@ -172,8 +194,7 @@ def _filled(
 ) -> Array:
     """An array of `shape` whose axes lie in memory in `order`, the slowest first."""
     physical = np.empty([shape[axis] for axis in order], dtype)
-    bits = np.dtype(f"u{dtype.itemsize}")
-    levels, flat = _levels(init, dtype, descale).view(bits), physical.reshape(-1).view(bits)
+    levels, flat = bits(_levels(init, dtype, descale)), bits(physical.reshape(-1))
     for start in range(0, flat.size, _CHUNK):
         part = flat[start : start + _CHUNK]
         if init == "tf":

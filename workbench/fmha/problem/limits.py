@@ -18,35 +18,49 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 def emulated_flop(problem: Problem) -> int:
     """A matrix op computes all of its rows, however few queries there are."""
-    check_memory(problem)  # Counting a mask's area takes memory for each row.
+    check_outputs(problem)  # Counting a mask's area takes memory for each row.
     padded = problem.flop * max(1, _FEWEST_TILE_ROWS // max(1, problem.max_s_q))
     return max(padded, problem.b * problem.h * _FLOP_OF_AN_EMPTY_WORKGROUP)
 
 
-def check_work(problem: Problem) -> None:
+def check_work(problem: Problem, advice: str = 'run part of the grid with sample="auto"') -> None:
     """For a grid that is to be emulated whole."""
     if (flop := emulated_flop(problem)) > _MOST_FLOP_A_CORE * (os.cpu_count() or 1):
         raise WorkbenchError(
             f"{problem.to_flags(reporting=False)} is {flop / 1e12:,.0f} TFLOP, which would take "
-            'days to emulate; run part of the grid with sample="auto"'
+            f"days to emulate; {advice}"
         )
 
 
 def check_memory(problem: Problem) -> None:
-    needed, available = _needed_bytes(problem), _available_bytes()
-    if needed > available:
+    what = f"the tensors of {problem.to_flags(reporting=False)} and their reference"
+    check_fits(what, _input_bytes(problem) + _output_bytes(problem))
+
+
+def check_outputs(problem: Problem) -> None:
+    """For a problem whose inputs the caller already holds."""
+    check_fits(f"the tensors of {problem.to_flags(reporting=False)}", _output_bytes(problem))
+
+
+def check_fits(what: str, needed: float) -> None:
+    if needed > (available := _available_bytes()):
         raise WorkbenchError(
-            f"the tensors of {problem.to_flags(reporting=False)} and their reference take "
-            f"{needed / 2**30:,.1f} GiB, and this process may use {available / 2**30:,.1f} GiB"
+            f"{what} take {needed / 2**30:,.1f} GiB, "
+            f"and this process may use {available / 2**30:,.1f} GiB"
         )
 
 
-def _needed_bytes(p: Problem) -> float:
-    read, stored = ELEMENT_BYTES[p.prec]
+def _output_bytes(p: Problem) -> float:
+    rows = (1 if p.group else p.b) * p.q_starts[-1]
+    o = rows * p.d_v * ELEMENT_BYTES[p.prec][1]
+    return p.h * (o + max(rows, p.b) * _BOOKKEEPING_BYTES_A_ROW)
+
+
+def _input_bytes(p: Problem) -> float:
+    read = ELEMENT_BYTES[p.prec][0]
     batch, rows, keys = (1 if p.group else p.b), p.q_starts[-1], p.k_starts[-1]
-    needed = batch * p.h * rows * (p.d * read + p.d_v * stored)
+    needed = batch * p.h * rows * p.d * read
     needed += batch * p.h_k * keys * (p.d + p.d_v) * read
-    needed += max(batch * rows, p.b) * p.h * _BOOKKEEPING_BYTES_A_ROW
     needed += p.max_s_k * (p.d + p.d_v) * 8  # One head's K and V in float64.
     if paging.is_paged(p):
         needed += paging.pool_pages(p) * paging.page_size(p) * p.h_k * (p.d + p.d_v) * read

@@ -23,6 +23,17 @@ _ROWS_A_BLOCK = 128
 _FLOAT32_SLACK = 2.0**-22
 
 
+class Softmax(NamedTuple):
+    """What a block's output is made of: O is `kept @ v * normaliser`."""
+
+    keys: range
+    weights: Floats  # [row, key], relative to each row's largest
+    kept: Floats  # The weights that dropout leaves.
+    total: Floats  # [row, 1], with the sink
+    normaliser: Floats
+    v: Floats
+
+
 class Block(NamedTuple):
     sequence: int
     head: int
@@ -31,6 +42,7 @@ class Block(NamedTuple):
     lse: Floats
     o_tolerance: Floats
     lse_tolerance: Floats
+    softmax: Softmax
 
 
 class _Head(NamedTuple):
@@ -114,19 +126,19 @@ def _block(p: Problem, t: Tensors, kv: _Head, sequence: int, head: int, span: ra
     weights = np.exp(np.subtract(scores, peak, out=scores), out=scores)
     total = weights.sum(axis=1, keepdims=True) + np.exp(sink - peak)
     lse = (peak + np.log(total))[:, 0]
-    if p.p_drop:
-        weights *= dropout.kept(p, sequence, head, rows, keys)
+    kept = weights * dropout.kept(p, sequence, head, rows, keys) if p.p_drop else weights
     normaliser = np.where(total > 0, 1 / (total * (1 - p.p_drop)), 0)
-    o = weights @ kv.v[reach] * normaliser
+    o = kept @ kv.v[reach] * normaliser
 
     # Float32 scores are off by a few ulps of their terms, which exp makes a relative error.
     magnitude = np.linalg.norm(q, axis=1, keepdims=True) * kv.longest_key + np.abs(peak)
     score_error = _FLOAT32_SLACK * (1 + magnitude)
-    errors = _weight_errors(weights, score_error, t.v.dtype)
+    errors = _weight_errors(kept, score_error, t.v.dtype)
     rounding = _rounding_bound(errors, kv.v_squared[reach], t.v.dtype) * kv.v_largest * normaliser
     o_tolerance = rounding + _output_error(o, t.v.dtype, t.o.dtype)
     lse_tolerance = 1e-4 + 1e-4 * np.abs(np.where(total[:, 0] > 0, lse, 0)) + score_error[:, 0]
-    return Block(sequence, head, span, o, lse, o_tolerance, lse_tolerance)
+    softmax = Softmax(range(reach.start, reach.stop), weights, kept, total, normaliser, kv.v[reach])
+    return Block(sequence, head, span, o, lse, o_tolerance, lse_tolerance, softmax)
 
 
 def _weight_errors(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors, query_rows
 from workbench.fmha.reference.forward import Block, Floats, Rows, all_rows, reference_blocks
+from workbench.fmha.reference.power import Power
+from workbench.fmha.reference.snapshot import Snapshot
 from workbench.support.errors import NotCollected, WorkbenchError
 
 if TYPE_CHECKING:
@@ -61,11 +63,19 @@ class Validation:
     records: NDArray[Any]
     first_mismatch: Mismatch | None
     stray_writes: int  # Padding elements of O or LSE that the kernel overwrote.
+    changed_inputs: dict[str, str]  # The first element that the kernel changed in each.
     zeros_would_pass: bool
+    power: float  # The share of key tiles whose loss this check is sure to reject.
+    caution: str | None  # Which wrong outputs would pass too; None beside an invalid one.
 
     @property
     def valid(self) -> bool:
-        return not (self.wrong or self.lse_wrong or self.stray_writes)
+        return not (self.wrong or self.lse_wrong or self.stray_writes or self.changed_inputs)
+
+    @property
+    def remark(self) -> str:
+        """What a table should say beside the verdict: nothing for a pass that can be trusted."""
+        return "" if self.valid and not self.caution else str(self)
 
     @property
     def checked(self) -> int:
@@ -131,7 +141,10 @@ class Validation:
         return table.rename_axis(columns="column")
 
     def __repr__(self) -> str:
-        parts = []
+        parts = [
+            f"the kernel changed its input {name}, first at {element}"
+            for name, element in self.changed_inputs.items()
+        ]
         if self.wrong:
             nans = int(self.records["nan"].sum())
             parts.append(
@@ -145,31 +158,39 @@ class Validation:
             parts.append(f"{self.stray_writes:,} padding elements overwritten")
         if not parts:
             parts.append(f"all {self.checked:,} outputs checked are within tolerance")
-            if self.zeros_would_pass:
-                parts.append("but with these inputs an output of zeros would pass too")
+            if self.caution:
+                parts.append(f"but with these inputs {self.caution}")
         return "; ".join(parts)
 
 
-def validate(problem: Problem, tensors: Tensors, rows: Iterable[Rows] | None = None) -> Validation:
-    """Compare `tensors.o` and `.lse` with the reference: all rows, or (sequence, head, range)s."""
+def validate(
+    problem: Problem,
+    tensors: Tensors,
+    rows: Iterable[Rows] | None = None,
+    before: Snapshot | None = None,
+) -> Validation:
+    """Compare `tensors.o` and `.lse` with the reference: all rows, or (sequence, head, range)s.
+
+    Whoever launches a kernel gives `before`, to which the inputs are first put back.
+    """
+    changed = before.restore() if before else {}
     if problem.lse and tensors.lse is None:
         raise WorkbenchError("the problem asks for LSE, but the tensors hold none")
     wanted = all_rows(problem) if rows is None else sorted(set(rows), key=_row_order)
-    records, first, informative, nonzero = [np.empty(0, _ROW)], None, False, False
+    records, first, power = [np.empty(0, _ROW)], None, Power(problem)
     for block in reference_blocks(problem, tensors, wanted):
         found = _found(problem, tensors.o, block)
         errors = _errors(found, block.o)
         wrong = ~(errors <= block.o_tolerance)
         records.append(_record(problem, tensors, block, found, errors, wrong))
-        informative = informative or bool((np.abs(block.o) > block.o_tolerance).any())
-        nonzero = nonzero or bool(block.o.any())
+        power.add(block)
         if first is None and wrong.any():
             row, column = map(int, np.argwhere(wrong)[0])
             values = float(found[row, column]), float(block.o[row, column])
             first = Mismatch(block.sequence, block.head, block.rows[row], column, *values)
-    strays = _stray_writes(problem, tensors)
-    blind = nonzero and not informative
-    return Validation(problem, tensors, np.concatenate(records), first, strays, blind)
+    faults = np.concatenate(records), first, _stray_writes(problem, tensors), changed
+    verdict = Validation(problem, tensors, *faults, power.zeros_would_pass, power.share, None)
+    return replace(verdict, caution=power.caution) if verdict.valid else verdict
 
 
 def _row_order(rows: Rows) -> tuple[int, int, int]:

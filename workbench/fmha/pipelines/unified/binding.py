@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from workbench.fmha.pipelines.binding import Binding, addressable, floats, reada
 from workbench.fmha.pipelines.tiles import Tile
 from workbench.fmha.problem import LONGEST, Problem, paging
 from workbench.fmha.problem.inputs import Array, Tensors, element_types
+from workbench.fmha.problem.limits import check_fits
 from workbench.fmha.reference.forward import Rows
 from workbench.support.errors import Unsupported, WorkbenchError
 
@@ -60,11 +62,16 @@ def bind(problem: Problem, tensors: Tensors, tile: Tile, threads: int) -> Bindin
     table, page_size, k_starts = _pages(p, t)
     if not _packable(t.o, group):
         raise Unsupported(f"the kernel cannot write an output with byte strides {t.o.strides}")
-    q = t.q if _packable(t.q, group) else t.q.swapaxes(1, 2).copy().swapaxes(1, 2)
+    q = t.q
+    if not _packable(q, group):
+        check_fits("the elements of q", q.nbytes)
+        q = q.swapaxes(1, 2).copy().swapaxes(1, 2)
     if not _packable(q, group):
         raise Unsupported(f"{p.h} heads put the rows of q too far apart for the kernel")
     entries = [p.q_starts[:-1], p.q_lengths, k_starts, p.k_lengths, np.cumsum(rows) - rows]
     partial = (splits, p.h_k, int(rows.sum()))
+    if splits > 1:
+        check_fits("the partial results of the splits", 4 * math.prod(partial) * (p.d_v + 1))
     args: dict[str, Any] = {
         **tensor_fields("q", q, p.group),
         **tensor_fields("k", readable(t.k, vectorised=True), group=False),
