@@ -33,14 +33,17 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
                                  unsigned grid_z, unsigned block_x, unsigned block_y,
                                  unsigned block_z, unsigned lds, hipStream_t stream,
                                  void** parameters, void** extra) {
-  if (stream || parameters || !extra || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
+  if (!extra) FORWARD(U function, grid_x, grid_y, grid_z, block_x, block_y, block_z, lds, 0, 0);
+  if (stream || parameters || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
       extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != HIP_LAUNCH_PARAM_END) {
     return hipErrorInvalidValue;
   }
   FORWARD(U function, grid_x, grid_y, grid_z, block_x, block_y, block_z, lds, U extra[1],
           *(size_t*)extra[3]);
 }
-hipError_t hipEventCreate(hipEvent_t* event) { FORWARD(U event); }
+hipError_t hipRuntimeGetVersion(int* version) { return *version = 70000000, hipSuccess; }
+hipError_t hipGetLastError(void) { return hipSuccess; }
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) { FORWARD(U event); }
 hipError_t hipEventDestroy(hipEvent_t event) { FORWARD(U event); }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { FORWARD(U event); }
 hipError_t hipEventSynchronize(hipEvent_t event) { FORWARD(U event); }

@@ -166,7 +166,7 @@ class Runtime:
         self.launches += 1
         self.milliseconds += self.launches
 
-    def hipEventCreate(self, event):
+    def hipEventCreateWithFlags(self, event):
         self._create(event, None)
 
     def hipEventRecord(self, event):

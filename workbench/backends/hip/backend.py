@@ -1,34 +1,24 @@
 """Runs a code object on an AMD GPU."""
 
-import contextlib
 import ctypes
 import itertools
 import struct
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.backends.hip.runtime import Gpu, bindings, call
+from workbench.backends.hip.images import loadable_image
+from workbench.backends.hip.runtime import Gpu, Resources, call, copy, on_device, runtime_version
 from workbench.backends.interface import Execution, Request
 from workbench.backends.spans import Span, merge_spans
-from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.support.errors import Unsupported
 
 # A span keeps its host address modulo this, and so every array in it keeps its alignment.
 ALIGNMENT = 16
-
-
-class _Resources(contextlib.ExitStack):
-    """Releases in reverse order. After a fault every call fails, and must not hide the fault."""
-
-    def release(self, function: str, handle: Any) -> Any:
-        def leave(_kind: object, error: BaseException | None, _traceback: object) -> None:
-            with contextlib.suppress(WorkbenchError) if error else contextlib.nullcontext():
-                call(function, handle)
-
-        self.push(leave)
-        return handle
+# hipEventDisableSystemFence. A plain event writes the caches back and empties them, which would
+# count in one run's time and slow the next.
+TIMING_EVENT = 0x20000000
 
 
 class HipBackend:
@@ -39,54 +29,73 @@ class HipBackend:
 
     def launch(self, request: Request) -> Execution:
         """The arrays get the results of the first run, and only if every call succeeded."""
-        if request.arguments.user_bytes and not request.kernel.arguments:
-            raise Unsupported(
-                f"the metadata of {request.kernel.name} lists no arguments, and HIP copies only "
-                "those that it lists; add them under .args"
-            )
-        spans = merge_spans(request.arguments.buffers)
-        with _Resources() as resources:
-            resources.release("hipSetDevice", call("hipGetDevice"))
-            call("hipSetDevice", self.gpu.ordinal)
+        _check_arguments_arrive(request)
+        spans, options = merge_spans(request.arguments.buffers), request.options
+        image = loadable_image(request.code, runtime_version())  # HIP reads it until the unload.
+        with on_device(self.gpu.ordinal), Resources() as resources:
             addresses = [_upload(span, resources) for span in spans]
-            run = _prepare(request, _kernarg(request, spans, addresses), resources)
+            run = _prepare(request, image, _kernarg(request, spans, addresses), resources)
             seconds = run(1)
             results = [
-                (span, _download(span, address))
+                (span, download(address, span.size))
                 for span, address in zip(spans, addresses, strict=True)
                 if span.is_writable and span.size
             ]
-            if more := request.options.warmup + request.options.repeat - 1:
-                seconds += run(more)
+            if more := options.warmup + options.repeat - 1:
+                # The model would only give the same time again.
+                seconds += seconds * more if self.gpu.is_emulated else run(more)
         for span, content in results:
             span.update_arrays(content)
-        return Execution(self.name, self.gpu.name, tuple(seconds[request.options.warmup :]))
+        return Execution(self.name, self.gpu.name, tuple(seconds[options.warmup :]))
 
 
-def _upload(span: Span, resources: _Resources) -> int:
+def download(address: int, size: int) -> NDArray[np.uint8]:
+    content = np.empty(size, np.uint8)
+    copy(content.ctypes.data, address, size, "DeviceToHost")
+    return content
+
+
+def _check_arguments_arrive(request: Request) -> None:
+    """HIP copies only the arguments that the metadata lists, and drops the rest in silence."""
+    kernel, arguments = request.kernel, request.arguments
+    if arguments.user_bytes and not kernel.arguments:
+        raise Unsupported(
+            f"the metadata of {kernel.name} lists no arguments, and HIP copies only those that it "
+            "lists; add them under .args"
+        )
+    is_lost = np.frombuffer(arguments.data, np.uint8) != 0
+    for buffer in arguments.buffers:
+        is_lost[buffer.offset : buffer.offset + 8] = True
+    end = 0
+    for argument in sorted(kernel.arguments, key=lambda argument: argument.offset):
+        is_padding = argument.offset - end < min(argument.size, 8)
+        start, end = end if is_padding else argument.offset, argument.offset + argument.size
+        is_lost[start:end] = False
+    if is_lost.any():
+        raise Unsupported(
+            f"the arguments have a value at offset {is_lost.argmax()}, where the metadata of "
+            f"{kernel.name} lists none, and HIP copies only those that it lists; add it under .args"
+        )
+
+
+def _upload(span: Span, resources: Resources) -> int:
     """The span's device address. An empty array gets one too: a null pointer means `absent`."""
     lead = span.low % ALIGNMENT
     allocation = resources.release("hipFree", call("hipMalloc", max(lead + span.size, 1)))
     address = int(allocation) + lead
-    if span.size:
-        direction = bindings().hipMemcpyKind.hipMemcpyHostToDevice
-        call("hipMemcpy", address, span.low, span.size, direction)
+    copy(address, span.low, span.size, "HostToDevice")
     return address
 
 
-def _download(span: Span, address: int) -> NDArray[np.uint8]:
-    content = np.empty(span.size, np.uint8)
-    direction = bindings().hipMemcpyKind.hipMemcpyDeviceToHost
-    call("hipMemcpy", content.ctypes.data, address, span.size, direction)
-    return content
-
-
-def _kernarg(request: Request, spans: list[Span], addresses: list[int]) -> ctypes.Structure:
+def _kernarg(
+    request: Request, spans: list[Span], addresses: list[int]
+) -> tuple[ctypes.Structure] | None:
     """The caller's part alone, as the runtime fills the hidden arguments.
 
-    It must be a Structure: hip-python would pass `bytes` as a pointer.
+    It must be a Structure: hip-python would pass `bytes` as a pointer. HIP refuses even one byte
+    for a kernel that takes none.
     """
-    data = bytearray(request.arguments.data[: request.arguments.user_bytes]).ljust(1, b"\0")
+    data = bytearray(request.arguments.data[: request.arguments.user_bytes])
     for span, address in zip(spans, addresses, strict=True):
         for buffer in span.buffers:
             struct.pack_into("<Q", data, buffer.offset, address + span.position(buffer))
@@ -94,28 +103,29 @@ def _kernarg(request: Request, spans: list[Span], addresses: list[int]) -> ctype
     class Kernarg(ctypes.Structure):
         _fields_ = (("data", ctypes.c_ubyte * len(data)),)
 
-    return Kernarg.from_buffer_copy(data)
+    return (Kernarg.from_buffer_copy(data),) if data else None
 
 
 def _prepare(
-    request: Request, kernarg: ctypes.Structure, resources: _Resources
+    request: Request, image: bytes, kernarg: tuple[ctypes.Structure] | None, resources: Resources
 ) -> Callable[[int], list[float]]:
     """A function that runs the kernel so many times and returns the seconds that each took.
 
     The runs are queued back to back, or each time would include the GPU's wait for Python.
     """
-    module = resources.release("hipModuleUnload", call("hipModuleLoadData", request.code.data))
+    module = resources.release("hipModuleUnload", call("hipModuleLoadData", image))
     function = call("hipModuleGetFunction", module, request.kernel.name.encode())
     shape = (*request.grid, *request.block, request.lds)
     stream = parameters = None
 
     def run(times: int) -> list[float]:
         events = [
-            resources.release("hipEventDestroy", call("hipEventCreate")) for _ in range(times + 1)
+            resources.release("hipEventDestroy", call("hipEventCreateWithFlags", TIMING_EVENT))
+            for _ in range(times + 1)
         ]
         call("hipEventRecord", events[0], stream)
         for event in events[1:]:
-            call("hipModuleLaunchKernel", function, *shape, stream, parameters, (kernarg,))
+            call("hipModuleLaunchKernel", function, *shape, stream, parameters, kernarg)
             call("hipEventRecord", event, stream)
         call("hipEventSynchronize", events[-1])
         return [call("hipEventElapsedTime", *pair) / 1000 for pair in itertools.pairwise(events)]
