@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from workbench.backends.arguments import pack_arguments
-from workbench.backends.cuda.arrays import DeviceArray
+from workbench.backends.device_arrays import DeviceArray
 
 MIXED = """__global__ void __launch_bounds__(128) mixed(float* x, int n, long m, __bf16 h) {
   *x = n + m + h;

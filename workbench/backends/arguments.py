@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backends.cuda.arrays import DeviceArray
+from workbench.backends.device_arrays import DeviceArray
 from workbench.backends.interface import Arguments, Buffer, Extent, TensorMap, TensorMapField
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain.code_object import Argument, KernelInfo

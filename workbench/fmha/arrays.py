@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.backends.cuda.arrays import borrow, is_borrowed, is_on_cuda
+from workbench.backends.device_arrays import borrow, is_borrowed, is_on_gpu
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import Problem, flags
@@ -115,7 +115,7 @@ def zeros_like(name: str, array: Array) -> Array:
 
 
 def _all_on_gpu(q: object, k: object, v: object, target: str) -> bool:
-    places = {is_on_cuda(q), is_on_cuda(k), is_on_cuda(v)}
+    places = {is_on_gpu(q), is_on_gpu(k), is_on_gpu(v)}
     if len(places) > 1:
         raise WorkbenchError("q, k and v must be all on the GPU or all on the host")
     if places == {True} and find_target(target).backend != "cuda":
@@ -127,7 +127,7 @@ def _gpu_outputs(p: Problem, q: Any) -> tuple[Array, Array | None]:
     if q.itemsize == 1:
         raise Unsupported("fp8 tensors on the GPU; pass them as NumPy arrays")
     rows = (p.b, p.h, p.max_s_q)
-    return q.new_empty((*rows, p.d_v)), q.new_empty(rows, float32=True) if p.lse else None
+    return q.new_empty((*rows, p.d_v)), q.new_empty(rows, "float32") if p.lse else None
 
 
 def _as_given(array: Any) -> Any:
@@ -135,7 +135,7 @@ def _as_given(array: Any) -> Any:
 
 
 def as_array(name: str, value: ArrayLike) -> Array:
-    if is_on_cuda(value):
+    if is_on_gpu(value):
         raise Unsupported(f"{name} is on a GPU, and this takes only arrays on the host")
     try:
         return np.asarray(value)
@@ -145,7 +145,7 @@ def as_array(name: str, value: ArrayLike) -> Array:
 
 def _wherever(name: str, value: ArrayLike) -> Array:
     """Binding reads only what NumPy's arrays and borrowed ones both have."""
-    return cast(Array, borrow(name, value)) if is_on_cuda(value) else as_array(name, value)
+    return cast(Array, borrow(name, value)) if is_on_gpu(value) else as_array(name, value)
 
 
 def _operand(name: str, value: ArrayLike) -> Array:

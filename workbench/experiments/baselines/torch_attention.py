@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.backends.cuda.arrays import borrow
 from workbench.backends.cuda.backend import as_job, time_limit
 from workbench.backends.cuda.jobs import LoadedJob, Stopwatch
 from workbench.backends.cuda.runtime import on_device
+from workbench.backends.device_arrays import borrow
 from workbench.backends.selection import cuda_gpu
 from workbench.experiments.timing import TARGET, request_for, spread_table
 from workbench.fmha.pipelines.variant import Variant

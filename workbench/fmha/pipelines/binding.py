@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.backends.cuda.arrays import address_of, is_borrowed
+from workbench.backends.device_arrays import address_of, is_borrowed
 from workbench.fmha.pipelines.tiles import Tile
 from workbench.fmha.problem import Problem, dropout
 from workbench.fmha.problem.inputs import Array, Tensors, element_types, unshared

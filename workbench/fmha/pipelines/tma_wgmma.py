@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from workbench.api.kernel import Kernel
-from workbench.backends.cuda.arrays import is_borrowed
 from workbench.backends.cuda.runtime import attribute, inventory
+from workbench.backends.device_arrays import is_borrowed
 from workbench.backends.interface import TensorMap
 from workbench.fmha.pipelines.binding import Binding, can_vectorise
 from workbench.fmha.pipelines.knobs import Knobs
