@@ -15,6 +15,7 @@
 #endif
 
 #include "arch/base.hpp"
+#include "arch/spellings.hpp"
 
 #define WB_DUMP_PARAMETER , wb::dump::Log* wb_dump
 #define WB_DUMP(name) wb::dump::visit<wb::dump::tag_of(name)>()
@@ -56,23 +57,10 @@ WB_DEVICE u32 wave_size() { return __builtin_amdgcn_wavefrontsize(); }
 // In assembly, because the compiler takes address 0 for no object's.
 WB_DEVICE u32 read_lds(u32 address) {
   u32 value;
-#ifdef __GFX9__
-  asm volatile("ds_read_b32 %0, %1\n\ts_waitcnt lgkmcnt(0)" : "=v"(value) : "v"(address));
-#else
-  asm volatile("ds_load_b32 %0, %1\n\ts_wait_dscnt 0" : "=v"(value) : "v"(address));
-#endif
+  asm volatile(WB_READ_LDS_NOW : "=v"(value) : "v"(address));
   return value;
 }
-WB_DEVICE void drain_and_sync() {
-#ifdef __GFX9__
-  asm volatile("s_waitcnt vmcnt(0) lgkmcnt(0)\n\ts_barrier" ::: "memory");
-#else
-  asm volatile(
-      "s_wait_loadcnt_dscnt 0\n\ts_wait_storecnt 0\n\ts_wait_asynccnt 0\n\ts_wait_tensorcnt 0\n\t"
-      "s_barrier_signal -1\n\ts_barrier_wait -1" ::
-          : "memory");
-#endif
-}
+WB_DEVICE void drain_and_sync() { asm volatile(WB_DRAIN_AND_SYNC ::: "memory"); }
 
 #else  // sm_90, where only the kernel's own body can name a parameter.
 

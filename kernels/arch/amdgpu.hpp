@@ -1,4 +1,4 @@
-// What all AMD targets share. The including header defines kWaveSize and kBufferFlags first.
+// What all AMD targets share. kWaveSize, kBufferFlags and kBankRowBytes are defined first.
 #pragma once
 
 #include "arch/base.hpp"
@@ -13,13 +13,7 @@ namespace wb::arch {
 template <class T, int N>
 using Vector = T __attribute__((ext_vector_type(N)));
 
-#ifdef __gfx942__
 constexpr bool kSpreadsCopies = true;
-constexpr int kBankRowBytes = 128;  // 32 banks of 4 bytes
-#else
-constexpr bool kSpreadsCopies = true;
-constexpr int kBankRowBytes = 256;
-#endif
 // The columns of a row that a transposing read takes in one pass over the banks.
 WB_CONSTEXPR int transposed_width(int fragment_cols) { return fragment_cols; }
 

@@ -6,6 +6,7 @@
 namespace wb::arch {
 constexpr int kWaveSize = 32;
 constexpr u32 kBufferFlags = 0;
+constexpr int kBankRowBytes = 256;
 }  // namespace wb::arch
 
 #include "arch/amdgpu.hpp"

@@ -1,6 +1,10 @@
 // gfx942 (MI300X). arch.hpp describes the interface. It has no transposing read.
 #pragma once
 
+namespace wb::arch {
+constexpr int kBankRowBytes = 128;  // 32 banks of 4 bytes
+}  // namespace wb::arch
+
 #include "arch/cdna.hpp"
 
 namespace wb::arch {

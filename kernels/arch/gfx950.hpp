@@ -1,6 +1,10 @@
 // gfx950 (MI350X, MI355X). arch.hpp describes the interface.
 #pragma once
 
+namespace wb::arch {
+constexpr int kBankRowBytes = 256;
+}  // namespace wb::arch
+
 #include "arch/cdna.hpp"
 #include "arch/relayout.hpp"
 

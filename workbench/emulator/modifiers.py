@@ -27,6 +27,10 @@ WIDENINGS = {"f16": 1, "bf16": 2}  # Operand::Widen
 CACHE_POLICIES = ("sc0", "sc1", "nt", "glc", "slc", "dlc", "nv", "th", "scope")
 REUSE_HINTS = ("matrix_a_reuse", "matrix_b_reuse")
 DESTINATION_INDEXED = 8
+# By half of scale_sel: the byte that lanes 0 to 15 take, and the step to that of the others.
+FP4_SCALE_BYTES = ((0, 1), (2, 1), (0, 2), (1, 2))
+FP8_SCALE_BYTES = ((0, 0), (2, 0), (1, 0), (3, 0), (0, 1))
+LAST_FP8_SCALE_CHOICE = 8
 
 
 @dataclass
@@ -170,13 +174,10 @@ def _mixed_precision(narrow: str, result_half: int, draft: Draft) -> None:
 def _selected_scales(draft: Draft) -> None:
     """Both halves of the wave take scales from one half, the upper `step` bytes further on."""
     choice = draft.line.number("scale_sel")
-    half, second, third = (choice >> bit & 1 for bit in range(3))
-    if draft.line.mnemonic.endswith("fp4"):
-        byte, step = (second, 2) if third else (2 * second, 1)
-    elif choice <= 8:
-        byte, step = 2 * second + third, choice // 8
-    else:
+    half, is_fp4 = choice % 2, draft.line.mnemonic.endswith("fp4")
+    if not is_fp4 and choice > LAST_FP8_SCALE_CHOICE:
         raise Refusal(f"scale_sel:{choice} of {draft.line.mnemonic}")
+    byte, step = FP4_SCALE_BYTES[choice // 2 % 4] if is_fp4 else FP8_SCALE_BYTES[choice // 2]
     draft.change(0, shift=8 * byte, bits=8 * (step + 1))
     draft.src[3] = Operand(Kind.CONSTANT, dwords=1, value=8 * step)
     lanes = [16 * half + lane % 16 for lane in range(64)]

@@ -82,6 +82,7 @@ FILES = {
     "ttmp": (Kind.SCALAR, TTMP),
 }
 ELEMENT_BITS = {"b8": 16, "b16": 16, "f16": 16, "bf16": 16, "b64": 64, "i64": 64, "f64": 64}
+FLOAT_LAYOUTS = {"f16": "<e", "b64": "<d", "i64": "<d", "f64": "<d"}
 REGISTER = re.compile(r"(v|a|s|ttmp)(?:(\d+)|\[(\d+):(\d+)\])(?:\.([lh]))?")
 INTEGER = re.compile(r"-?(0x[0-9a-fA-F]+|\d+)")
 FLOAT = re.compile(r"-?\d+\.\d+")
@@ -151,8 +152,7 @@ def _integer_bits(text: str, type_name: str) -> int:
 def float_bits(value: float, type_name: str) -> int:
     """An inline constant takes the format of the operand that it stands in."""
     element = type_name.removeprefix("pk_")
-    layout = "<d" if ELEMENT_BITS.get(element) == 64 else "<e" if element == "f16" else "<f"
-    bits = int.from_bytes(struct.pack(layout, value), "little")
+    bits = int.from_bytes(struct.pack(FLOAT_LAYOUTS.get(element, "<f"), value), "little")
     return bits >> 16 if element == "bf16" else bits
 
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from workbench.emulator.operands import REGISTER_FILE
 from workbench.model._scheduler import QUEUES
 from workbench.model.devices import Device
 
 Cost = dict[str, Any]
 Row = Any  # a row of the emulator's instruction table
 
-FIRST_SCALAR_REGISTER = 1024
-ENCODING_SUFFIX = re.compile(r"_(e32|e64|dpp|sdwa|e64_dpp)$")
 SCHEDULING_MODE = re.compile(r"hwreg\(HW_REG_WAVE_SCHED_MODE(?:, (\d+), (\d+))?\), (\w+)")
+FREES_WAVE = 1 << 2
 
 
 def _names(text: str) -> frozenset[str]:
@@ -95,9 +95,8 @@ class _Pricer:
 
     def fetch(self, row: Row) -> float:
         window = self.device.get("fetch_bytes")
-        return (
-            self.device["fetch_straddle"] if 0 < window < row.pc % (window or 1) + row.size else 0
-        )
+        straddles = window and row.pc % window + row.size > window
+        return self.device["fetch_straddle"] if straddles else 0
 
     def scalar(self, row: Row) -> Cost:
         return {"scalar": self.device["scalar"]}
@@ -119,8 +118,8 @@ class _Pricer:
         return {"kind": BARRIER_KINDS.get(row.mnemonic, "alu")}
 
     def vector(self, row: Row) -> Cost:
-        name = ENCODING_SUFFIX.sub("", row.mnemonic)
-        touches_scalars = any(at >= FIRST_SCALAR_REGISTER for at, _ in (*row.reads, *row.writes))
+        name = row.mnemonic
+        touches_scalars = any(at >= REGISTER_FILE for at, _ in (*row.reads, *row.writes))
         rate = "vector"
         if name in DOUBLE_RATE and not row.dpp and not touches_scalars:
             rate = "vector_double_rate"
@@ -193,7 +192,7 @@ def _frees_wave(text: str) -> bool:
     if not match or not text.startswith("s_setreg_imm32_b32"):
         return False
     offset, width, value = int(match[1] or 0), int(match[2] or 32), int(match[3], 0)
-    return bool((value % 2**width) << offset & 4)
+    return bool((value % 2**width) << offset & FREES_WAVE)
 
 
 def instruction_costs(table: pd.DataFrame, device: Device) -> list[Cost]:

@@ -1,7 +1,6 @@
 """The log into which a kernel built with WB_DUMP_LDS copies its LDS (kernels/probe_dump.hpp)."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from workbench.backends.arguments import Values
 from workbench.backends.interface import Extent
 from workbench.backends.validation import whole_number
 from workbench.emulator.sampling import position_of
+from workbench.probes.logs import tag_of, with_log
 from workbench.probes.places import Workgroup, index_in_grid
 from workbench.support.errors import NotCollected, WorkbenchError
 from workbench.targets import Target
@@ -34,12 +34,10 @@ class DumpLog:
         self.iteration = min(whole_number("iteration", iteration, 0), 2**32 - 1)
         dwords = -(-size // 4)
         self.words = np.zeros(_HEADER_WORDS + 2 * _MOST_THREADS + dwords, np.uint32)
-        self.words[:_HEADER_WORDS] = _tag(at), self.iteration, dwords, *self.position, *block
+        self.words[:_HEADER_WORDS] = tag_of(at), self.iteration, dwords, *self.position, *block
 
     def after(self, args: Values) -> Values:
-        if isinstance(args, Mapping):
-            return {**args, "wb_dump": self.words}
-        return [*args, self.words] if isinstance(args, (list, tuple)) else [args, self.words]
+        return with_log(args, "wb_dump", self.words)
 
     def table(self, target: Target) -> pd.DataFrame:
         """The columns of `Launch.lds` that a GPU can know."""
@@ -75,10 +73,3 @@ def check_can_dump(code: CodeObject, kernel: KernelInfo) -> None:
             f"{kernel.name} dumps no LDS: give it a WB_PROBE, end its parameters with "
             'WB_DUMP_PARAMETER, and compile it with defines={"WB_DUMP_LDS": 1}'
         )
-
-
-def _tag(name: str) -> int:
-    hashed = 2166136261
-    for byte in name.encode():
-        hashed = (hashed ^ byte) * 16777619 % 2**32
-    return hashed

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from workbench.backends.arguments import Values, explicit_arguments
 from workbench.backends.interface import Extent, Request
+from workbench.probes.logs import tag_of, with_log
 from workbench.support.errors import NotCollected, WorkbenchError
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 from workbench.toolchain.cubin import UNTYPED
@@ -20,11 +20,16 @@ LOG = "wb_stamps"
 TAG_BITS = 16
 
 
-def _settings(code: CodeObject, kernel: KernelInfo) -> tuple[int, int] | None:
-    """The stamped workgroup and the slots in a wave's log, if the kernel stamps at all."""
+class _Settings(NamedTuple):
+    workgroup: int  # that stamps
+    slots: int  # in a wave's log
+
+
+def _settings(code: CodeObject, kernel: KernelInfo) -> _Settings | None:
+    """None if the kernel does not stamp."""
     for name, pc in code.symbols.items():
         if kernel.entry <= pc < kernel.end and (match := MARKER.fullmatch(name)):
-            return int(match[1], 0), int(match[2], 0)
+            return _Settings(int(match[1], 0), int(match[2], 0))
     return None
 
 
@@ -36,17 +41,8 @@ def with_stamp_log(code: CodeObject, kernel: KernelInfo, args: Values, block: Ex
     declared = explicit_arguments(kernel)
     if not declared or declared[-1].kind not in ("global_buffer", UNTYPED):
         raise WorkbenchError(f"{kernel.name} stamps the clock, but lacks WB_STAMP_PARAMETER")
-    log = np.zeros((-(-math.prod(block) // kernel.wave_size), 1 + settings[1]), np.uint64)
-    if isinstance(args, Mapping):
-        return {**args, LOG: log}
-    return [*args, log] if isinstance(args, (list, tuple)) else [args, log]
-
-
-def _tag(name: str) -> int:
-    hashed = 2166136261
-    for byte in name.encode():
-        hashed = (hashed ^ byte) * 16777619 % 2**32
-    return hashed % (1 << TAG_BITS)
+    log = np.zeros((-(-math.prod(block) // kernel.wave_size), 1 + settings.slots), np.uint64)
+    return with_log(args, LOG, log)
 
 
 def stamp_table(request: Request, origin: str) -> pd.DataFrame:
@@ -55,13 +51,13 @@ def stamp_table(request: Request, origin: str) -> pd.DataFrame:
     if settings is None:
         raise NotCollected("this kernel stamps no clock; compile it with WB_STAMP_CLOCK defined")
     names = {point.name for point in request.code.probe_points}
-    table = _decode(request.arguments.buffers[-1].array, names, settings[0])
+    table = _decode(request.arguments.buffers[-1].array, names, settings.workgroup)
     table.attrs["origin"] = origin
     return table
 
 
 def _decode(log: NDArray[np.uint64], names: set[str], workgroup: int) -> pd.DataFrame:
-    by_tag: dict[Any, str] = {_tag(name): name for name in names}
+    by_tag: dict[Any, str] = {tag_of(name) % 2**TAG_BITS: name for name in names}
     if len(by_tag) < len(names):
         raise WorkbenchError(f"two of the probe names {sorted(names)} hash alike; rename one")
 

@@ -123,11 +123,12 @@ def _include_folders(include: Sequence[str | os.PathLike[str]]) -> list[Path]:
 def _processor(source: Source, target: str | None) -> str:
     """The target with its features, such as gfx950:xnack-, where assembly names them."""
     directive = TARGET_DIRECTIVE.search(source.text) if source.is_assembly else None
-    processor = directive[1] if directive else DEFAULT_TARGET if target is None else target
-    found = find_target(processor.partition(":")[0] if directive else processor)
-    if target not in (None, found.name):
-        raise WorkbenchError(f"{source.name} is assembly for {found.name}, not for {target}")
-    return processor
+    if directive is None:
+        return find_target(DEFAULT_TARGET if target is None else target).name
+    named = find_target(directive[1].partition(":")[0]).name
+    if target not in (None, named):
+        raise WorkbenchError(f"{source.name} is assembly for {named}, not for {target}")
+    return directive[1]
 
 
 def _define_flags(defines: Mapping[str, object] | None) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
 import pycxxfilt
 
@@ -20,12 +21,19 @@ def demangle(symbol: str) -> str:
         return symbol
 
 
-def spellings(symbol: str) -> list[str]:
-    """The symbol, its C++ signature, and that without parameters, template arguments and scope."""
+class Spellings(NamedTuple):
+    symbol: str
+    signature: str  # ops::scale<64>(float*)
+    instance: str  # ops::scale<64>
+    template: str  # ops::scale
+    bare: str  # scale
+
+
+def spellings(symbol: str) -> Spellings:
     signature = demangle(symbol).removeprefix("void ").replace("(anonymous namespace)::", "")
     instance = re.sub(r"\((?:[^()]|\([^()]*\))*\)$", "", signature)
     template = instance.partition("<")[0]
-    return [symbol, signature, instance, template, template.rpartition("::")[2]]
+    return Spellings(symbol, signature, instance, template, template.rpartition("::")[2])
 
 
 def is_name_of(name: str, symbol: str) -> bool:
@@ -41,7 +49,7 @@ def choose_kernel(name: str | None, symbols: Collection[str]) -> str:
     matches = [symbol for symbol in symbols if name is None or is_name_of(str(name), symbol)]
     if len(matches) == 1:
         return matches[0]
-    hint = "" if matches else suggestion(name, [spellings(symbol)[-1] for symbol in symbols])
+    hint = "" if matches else suggestion(name, [spellings(symbol).bare for symbol in symbols])
     cause = "there are several kernels" if matches else f"there is no kernel {name!r}{hint}"
     names = [demangle(symbol).removeprefix("void ") for symbol in matches or symbols]
     more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""

@@ -56,8 +56,8 @@ def compile_cell(line: str, cell: str) -> dict[str, Kernel]:
     source = Source("\n" + normalize_text(cell))
     built = build_kernels(source, options.target, flags=flags, compiler=options.compiler)
     kernels = {kernel.name: kernel for kernel in built}
-    variables = {spellings(symbol)[-1]: kernel for symbol, kernel in kernels.items()}
+    variables = {spellings(symbol).bare: kernel for symbol, kernel in kernels.items()}
     if variable or options.name or not 0 < len(kernels) == len(variables):
         symbol = choose_kernel(options.name, kernels)
-        return {variable or spellings(symbol)[-1]: kernels[symbol]}
+        return {variable or spellings(symbol).bare: kernels[symbol]}
     return variables

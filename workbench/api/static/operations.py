@@ -46,15 +46,15 @@ class Operation(NamedTuple):
     size: int
     text: str
     mnemonic: str
-    pipe: str
-    reads: tuple[int, ...]
-    writes: tuple[int, ...]
-    target: int | None
-    falls_through: bool
-    is_arithmetic: bool
-    is_copy: bool
-    is_opaque: bool
-    refusal: str
+    pipe: str = "misc"
+    reads: tuple[int, ...] = ()
+    writes: tuple[int, ...] = ()
+    target: int | None = None
+    falls_through: bool = True
+    is_arithmetic: bool = False
+    is_copy: bool = False
+    is_opaque: bool = False
+    refusal: str = ""
 
 
 def is_vector(register: int) -> bool:
@@ -70,8 +70,7 @@ def operations_of(code: CodeObject, kernel: KernelInfo) -> list[Operation]:
 def _operation(pc: int, size: int, text: str, decoded: Decoded, target: int | None) -> Operation:
     mnemonic, definition, fields = decoded.mnemonic, decoded.definition, decoded.fields
     if definition is None:
-        unknown = ("misc", (), (), None, True, False, False, True, decoded.refusal or "")
-        return Operation(pc, size, text, mnemonic, *unknown)
+        return Operation(pc, size, text, mnemonic, is_opaque=True, refusal=decoded.refusal or "")
 
     reads, writes = _registers(decoded.reads), _registers(decoded.writes)
     crosses_lanes = definition.flow == "route" or "lanes_enabled" in fields
@@ -91,7 +90,6 @@ def _operation(pc: int, size: int, text: str, decoded: Decoded, target: int | No
         is_arithmetic=definition.pipe in ARITHMETIC_PIPES and definition.flow != "none",
         is_copy=is_vector_copy or mnemonic in SCALAR_COPIES,
         is_opaque=is_indexed or mnemonic in CALLS,
-        refusal="",
     )
 
 

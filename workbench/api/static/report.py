@@ -35,7 +35,7 @@ class Report:
                 f"reports and diffs read only AMD code; for {code.target.name}, "
                 "see the kernel's `info` and `isa`"
             )
-        self.name = spellings(kernel.name)[2]
+        self.name = spellings(kernel.name).instance
         self.target = code.target.name
         self._code, self._kernel = code, kernel
         self._lanes, self._lds_bytes = lanes, kernel.lds_bytes + dynamic_lds
