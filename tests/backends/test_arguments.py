@@ -121,3 +121,33 @@ def test_amd_code_takes_neither_the_cuda_backend_nor_its_arrays():
         kernel.launch(1, 1, [None], backend="cuda")
     with pytest.raises(wb.Unsupported, match="is on an NVIDIA GPU"):
         kernel.launch(1, 1, [DeviceArray(256, (1,), (4,), np.dtype(np.int32), 0, None, None)])
+
+
+def test_a_block_of_bytes_may_be_longer_than_the_metadata_says():
+    kernel, out = wb.compile("__global__ void k(int* x, int n) { *x = n + gridDim.x; }"), X.copy()
+    kernel.launch(3, 1, [out, np.int32(4), b"\xff" * 500], backend="emulator")
+    assert out.view(np.int32)[0] == 7
+    with pytest.raises(wb.WorkbenchError, match="'arg2' lies past all"):
+        kernel.launch(3, 1, [out, bytes(500), out])
+
+
+def test_padding_bytes_do_not_count_as_arguments():
+    info = wb.compile("__global__ void k(int a, int b, int c, int d) {}").info
+    given = {"a": N, "b": np.int16(0), "half": bytes(6), "d": np.int32(9)}
+    assert pack_arguments(info, given, (1, 1, 1), (1, 1, 1)).data[12] == 9
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (
+            [bytes(4), X],
+            "'arg1' is a pointer at offset 8, and runs past the end of a value of 4 bytes",
+        ),
+        ([bytes(2), np.int16(1)], "would lie at offset 2, .* an earlier argument is missing"),
+        ([[X, 1], N, M, H], r"'arg0\[1\]' is a Python int"),
+    ],
+)
+def test_a_misplaced_argument_says_where_it_lies(args, cause):
+    with pytest.raises(wb.WorkbenchError, match=cause):
+        wb.compile(MIXED).launch(1, 64, args)

@@ -96,3 +96,20 @@ def test_a_pointer_in_device_data_is_relocated(launch):
 
 def test_no_arguments(launch, backend):
     assert launch("idle", 1, 1).backend == backend
+
+
+def test_pointers_inside_structs_and_tables(backend):
+    kernel = wb.compile("""
+    struct Part { char scale; const int* values; short count; };
+    struct Job { int parts; const Part* part; int** outputs; };
+    __global__ void k(char first, Job job) {
+      for (int p = 0; p < job.parts; ++p)
+        for (int i = 0; i < job.part[p].count; ++i)
+          job.outputs[p][i] = first + job.part[p].scale * job.part[p].values[i];
+    }""")
+    values = [np.arange(3, dtype=np.int32), np.arange(10, 15, dtype=np.int32)]
+    outputs = [np.zeros_like(one) for one in values]
+    parts = [{"scale": np.int8(2), "values": one, "count": np.int16(len(one))} for one in values]
+    job = {"parts": np.int32(2), "part": parts, "outputs": outputs}
+    kernel.launch(1, 1, [np.int8(1), job], backend=backend)
+    assert [one.tolist() for one in outputs] == [[1, 3, 5], [21, 23, 25, 27, 29]]

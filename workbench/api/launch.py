@@ -142,7 +142,7 @@ class Launch:
         After a launch on a GPU, the tensor is taken as the launch left it.
         """
         recording = self.execution.recording
-        pointers = recording.initial.pointers if recording else self.request.arguments.buffers
+        pointers = recording.memory.buffers if recording else self.request.arguments.buffers
         return comparison.expected_tile(pointers, tensor, index, address, layout)
 
     def lds_map(self, workgroup: Workgroup = 0) -> pd.DataFrame:

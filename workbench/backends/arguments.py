@@ -1,6 +1,7 @@
 """Packs a launch's arguments like a C struct, and fills in the hidden ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,28 @@ Values = Sequence[Any] | Mapping[str, Any]
 
 POINTER_BYTES = 8
 RAW = (bytes, bytearray, memoryview)
+POINTERS = (type(None), np.ndarray, DeviceArray, list, tuple)
+
+
+@dataclass
+class _Packed:
+    """Bytes, and the pointers in them that a backend has yet to fill in."""
+
+    data: bytes = b""
+    alignment: int = 1
+    buffers: list[Buffer] = field(default_factory=list)
+    maps: list[TensorMapField] = field(default_factory=list)
+    devices: set[int] = field(default_factory=set)
+
+    def append(self, part: "_Packed", offset: int) -> None:
+        self.data += bytes(offset - len(self.data)) + part.data
+        self.alignment = max(self.alignment, part.alignment)
+        self.buffers += [
+            one if one.table is not None else one._replace(offset=one.offset + offset)
+            for one in part.buffers
+        ]
+        self.maps += [one._replace(offset=one.offset + offset) for one in part.maps]
+        self.devices |= part.devices
 
 
 def explicit_arguments(kernel: KernelInfo) -> list[Argument]:
@@ -23,41 +46,35 @@ def explicit_arguments(kernel: KernelInfo) -> list[Argument]:
 def pack_arguments(
     kernel: KernelInfo, values: Values, grid: Extent, block: Extent, lds: int = 0
 ) -> Arguments:
-    """An array is a pointer, None a null pointer, a NumPy scalar itself, and bytes are copied.
-
-    A struct that is passed by value may be given field by field.
-    """
+    """docs/backends.md says what each kind of value becomes."""
     declared = explicit_arguments(kernel)
     named = _with_names(values, declared)
-    data, buffers, maps, devices = bytearray(), [], [], set()
+    # Bytes can stand for any number of arguments, so only sizes can be checked beside them.
+    has_bytes = any(isinstance(value, RAW) for _, value in named)
+    is_one_to_one = len(named) == len(declared) and not has_bytes
+    packed = _Packed()
     for index, (name, value) in enumerate(named):
-        content, alignment = _encode(name, value)
-        offset = _next_offset(len(data), alignment, declared)
-        if isinstance(value, TensorMap):
-            maps.append(TensorMapField(offset, value.array.shape, value.strides, value.box))
-            value = value.array
-        elif not isinstance(value, RAW):
-            one_to_one = declared[index] if len(named) == len(declared) else None
-            _check_fit(name, value, offset, len(content), declared, one_to_one)
-        if isinstance(value, np.ndarray):
-            buffers.append(Buffer(name, value, offset))
-        elif isinstance(value, DeviceArray):
-            devices.add(value.device)
-        data += bytes(offset - len(data)) + content
+        part = _pack(name, value)
+        offset = _next_offset(len(packed.data), part.alignment, declared)
+        if not isinstance(value, (*RAW, TensorMap)):
+            own = declared[index] if is_one_to_one else None
+            _check_fit(name, value, offset, len(part.data), declared, own)
+        packed.append(part, offset)
 
-    if len(devices) > 1:
-        raise WorkbenchError(f"the arrays are on different GPUs: {sorted(devices)}")
-    user_bytes = _user_bytes(kernel, len(data), len(named))
-    data = data.ljust(kernel.kernarg_bytes, b"\0")
+    if len(packed.devices) > 1:
+        raise WorkbenchError(f"the arrays are on different GPUs: {sorted(packed.devices)}")
+    user_bytes = _user_bytes(kernel, len(packed.data), len(named), has_bytes)
+    if lost := [one for one in packed.buffers if one.table is None and one.offset >= user_bytes]:
+        raise WorkbenchError(f"argument {lost[0].name!r} lies past all that {kernel.name} takes")
+    data = bytearray(packed.data[:user_bytes].ljust(kernel.kernarg_bytes, b"\0"))
     hidden = _hidden_values(grid, block, lds)
     for argument in kernel.arguments:
         if argument.kind in hidden:
             value = hidden[argument.kind] % 256**argument.size
             end = argument.offset + argument.size
             data[argument.offset : end] = value.to_bytes(argument.size, "little")
-    return Arguments(
-        bytes(data), tuple(buffers), user_bytes, tuple(maps), min(devices, default=None)
-    )
+    device = min(packed.devices, default=None)
+    return Arguments(bytes(data), tuple(packed.buffers), user_bytes, tuple(packed.maps), device)
 
 
 def _with_names(values: Values, declared: list[Argument]) -> list[tuple[str, Any]]:
@@ -73,30 +90,60 @@ def _with_names(values: Values, declared: list[Argument]) -> list[tuple[str, Any
     return list(zip(names, values, strict=True))
 
 
-def _encode(name: str, value: Any) -> tuple[bytes, int]:
-    """The value's bytes and their alignment."""
-    if isinstance(value, TensorMap):
-        return _encode(name, value.array)[0].ljust(TensorMap.BYTES, b"\0"), POINTER_BYTES
-    if isinstance(value, DeviceArray):
-        return value.address.to_bytes(POINTER_BYTES, "little"), POINTER_BYTES
-    if isinstance(value, (np.ndarray, np.generic)):
-        if value.dtype.hasobject or value.dtype.kind in "US" or not value.dtype.isnative:
-            raise WorkbenchError(f"argument {name!r} has the dtype {value.dtype}, which no GPU has")
-        if isinstance(value, np.generic):
-            return value.tobytes(), value.dtype.alignment
-    if value is None or isinstance(value, np.ndarray):
-        return bytes(POINTER_BYTES), POINTER_BYTES
-    if isinstance(value, RAW):
-        return bytes(value), 1
+def _pack(name: str, value: Any) -> _Packed:
+    null = bytes(POINTER_BYTES)
+    if isinstance(value, (np.ndarray, np.generic)) and (
+        value.dtype.hasobject or value.dtype.kind in "US" or not value.dtype.isnative
+    ):
+        raise WorkbenchError(f"argument {name!r} has the dtype {value.dtype}, which no GPU has")
+    match value:
+        case None:
+            return _Packed(null, POINTER_BYTES)
+        case np.ndarray():
+            return _Packed(null, POINTER_BYTES, [Buffer(name, value, 0)])
+        case np.generic():
+            return _Packed(value.tobytes(), value.dtype.alignment)
+        case bytes() | bytearray() | memoryview():
+            return _Packed(bytes(value))
+        case DeviceArray():
+            address = value.address.to_bytes(POINTER_BYTES, "little")
+            return _Packed(address, POINTER_BYTES, devices={value.device})
+        case TensorMap():
+            packed = _pack(name, value.array)
+            packed.data = packed.data.ljust(TensorMap.BYTES, b"\0")
+            packed.maps.append(TensorMapField(0, value.array.shape, value.strides, value.box))
+            return packed
+        case Mapping():
+            return _struct((f"{name}.{key}", member) for key, member in value.items())
+        case list() | tuple():
+            items = _struct((f"{name}[{index}]", item) for index, item in enumerate(value))
+            table = bytearray(items.data)
+            array = np.frombuffer(memoryview(table).toreadonly(), np.uint8)
+            inner = [b._replace(table=table) if b.table is None else b for b in items.buffers]
+            buffers = [*inner, Buffer(name, array, 0)]
+            return _Packed(null, POINTER_BYTES, buffers, devices=items.devices)
     raise WorkbenchError(
         f"argument {name!r} is a Python {type(value).__name__}, which has no C type; give a NumPy "
         "array, a NumPy scalar such as np.int32(5) or np.float32(0.5), bytes or None"
     )
 
 
+def _struct(members: Iterable[tuple[str, Any]]) -> _Packed:
+    packed = _Packed()
+    for name, member in members:
+        part = _pack(name, member)
+        packed.append(part, _aligned(len(packed.data), part.alignment))
+    packed.append(_Packed(), _aligned(len(packed.data), packed.alignment))
+    return packed
+
+
+def _aligned(offset: int, alignment: int) -> int:
+    return -(-offset // alignment) * alignment
+
+
 def _next_offset(end: int, alignment: int, declared: list[Argument]) -> int:
     """Aligns, and steps over any padding before the next declared argument."""
-    offset = -(-end // alignment) * alignment
+    offset = _aligned(end, alignment)
     following = next((a for a in declared if offset < a.offset + a.size), None)
     return max(offset, following.offset) if following else offset
 
@@ -107,39 +154,46 @@ def _check_fit(
     slot = own or next((a for a in declared if a.offset <= offset < a.offset + a.size), None)
     if slot is None:
         return
-    is_pointer = value is None or isinstance(value, (np.ndarray, DeviceArray))
-    given = "a pointer" if is_pointer else f"{value.dtype} ({size} bytes)"
-    if slot.kind == "global_buffer":
-        wanted = "a pointer"
-        fits = offset == slot.offset and (is_pointer or value.dtype in (np.uint64, np.int64))
-    else:
-        wanted = f"a value of {slot.size} bytes"
-        fits = offset + size <= slot.offset + slot.size
-        if own:
-            fits = (offset, size) == (slot.offset, slot.size)
-    if not fits:
-        raise WorkbenchError(
-            f"argument {name!r} is {given}, but the kernel takes {wanted} at offset {slot.offset}"
+    is_pointer = isinstance(value, POINTERS)
+    given = "a pointer" if is_pointer else f"{getattr(value, 'dtype', 'a struct')} ({size} bytes)"
+    wanted = "a pointer" if slot.kind == "global_buffer" else f"a value of {slot.size} bytes"
+    is_address = is_pointer or isinstance(value, (np.uint64, np.int64, Mapping))
+    is_whole = own is not None or (slot.kind == "global_buffer" and not isinstance(value, Mapping))
+    taken = f"{wanted}{f' ({slot.name})' if slot.name else ''} at offset {slot.offset}"
+    if is_whole and offset != slot.offset:
+        problem = (
+            f"would lie at offset {offset}, but the kernel takes {taken}; "
+            "an earlier argument is missing or has the wrong size"
         )
+    elif (slot.kind == "global_buffer" and not is_address) or (is_whole and size != slot.size):
+        problem = f"is {given}, but the kernel takes {taken}"
+    elif offset + size > slot.offset + slot.size and not isinstance(value, Mapping):
+        problem = f"is {given} at offset {offset}, and runs past the end of {taken}"
+    else:
+        return
+    raise WorkbenchError(f"argument {name!r} {problem}")
 
 
-def _user_bytes(kernel: KernelInfo, given: int, count: int) -> int:
+def _user_bytes(kernel: KernelInfo, given: int, count: int, has_bytes: bool) -> int:
     """The size of the caller's part; refuses too few arguments or too many."""
     declared = explicit_arguments(kernel)
-    hidden = [argument.offset for argument in kernel.arguments if argument not in declared]
+    hidden = [one.offset for one in kernel.arguments if one.kind.startswith("hidden_")]
     needed = max((argument.offset + argument.size for argument in declared), default=0)
     room = min(hidden, default=kernel.kernarg_bytes)
+    if has_bytes and given > room:  # One host struct often serves kernels that read more or less.
+        return min(hidden, default=given)
     if not kernel.arguments and given <= room:  # hand-written metadata may list no arguments
         return room
     # A struct's tail padding need not be given.
     ends_in_struct = bool(declared) and given > declared[-1].offset
-    padded = -(-given // POINTER_BYTES) * POINTER_BYTES if ends_in_struct else given
-    if padded < needed or given > room or (given > needed and count > len(declared)):
+    padded = _aligned(given, POINTER_BYTES) if ends_in_struct else given
+    is_extra = given > needed and count > len(declared) and not has_bytes
+    if padded < needed or given > room or is_extra:
         raise WorkbenchError(
             f"{kernel.name} takes {len(declared)} arguments in {needed} bytes, "
             f"but was given {count} in {given} bytes"
         )
-    return needed
+    return max(needed, given)
 
 
 def _hidden_values(grid: Extent, block: Extent, lds: int) -> dict[str, int]:

@@ -1,5 +1,7 @@
 """What a backend is given, and what it gives back."""
 
+import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -14,12 +16,14 @@ Extent = tuple[int, int, int]
 class Buffer(NamedTuple):
     """A pointer argument: the backend writes the array's device address at `offset`.
 
-    Arrays may be strided views, may alias one another and may be read-only.
+    The offset is in `table`, the bytes of another buffer, or else in the arguments. Arrays may be
+    strided views, may alias one another and may be read-only.
     """
 
     name: str
     array: NDArray[Any]
     offset: int
+    table: bytearray | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,13 @@ class Arguments:
     user_bytes: int
     tensor_maps: tuple[TensorMapField, ...] = ()
     device: int | None = None
+
+    def linked(self, addresses: Iterable[int]) -> bytes:
+        """The segment with each buffer's address in it. The tables get theirs in place."""
+        data = bytearray(self.data)
+        for buffer, address in zip(self.buffers, addresses, strict=True):
+            struct.pack_into("<Q", buffer.table or data, buffer.offset, address)
+        return bytes(data)
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,59 @@
-"""Gives each array a guest address, and says which element an address belongs to."""
+"""Arrays at guest addresses: where they are put, and which element an address belongs to."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import math
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from workbench.emulator.native import core
 from workbench.support.errors import Unsupported
 
-MOST_REGIONS = 1000
+LARGEST_REGION = 1 << 37
+NEAR = 1 << 37  # An access this close to a region was meant for it, as in guest_memory.cpp.
+# Linux leaves both ranges unused, so that memory can also be mapped at its host address.
+LAUNCH_ZONE = range(1 << 40, 1 << 45)
+DEVICE_ZONE = range(1 << 45, 1 << 46)
+# Up to so many regions, each gets a gap this wide. A wide one lets a wild access name its buffer.
+GAPS = ((64, 1 << 38), (2048, 1 << 32), (math.inf, 1 << 22))
 
 
-class Region(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Region:
+    """An array whose lowest byte is at the guest address `address`."""
+
     name: str
-    array: NDArray[Any]
+    array: NDArray[Any] = field(repr=False)
+    address: int = 0
+    host: int = field(init=False, repr=False)
+    size: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        low, high = byte_bounds(self.array) if self.array.size else (self.array.ctypes.data,) * 2
+        if high - low >= LARGEST_REGION:
+            raise Unsupported(f"{self.name!r} spans more than the emulator's 128 GiB")
+        vars(self).update(host=low, size=high - low)
 
     @property
-    def bounds(self) -> tuple[int, int]:
-        start = self.array.ctypes.data
-        return byte_bounds(self.array) if self.array.size else (start, start)
+    def pointer(self) -> int:
+        """The guest address of the first element."""
+        return self.address + self.array.ctypes.data - self.host
+
+    @property
+    def bytes(self) -> NDArray[np.uint8]:
+        """All that it spans, in place."""
+        ends = tuple(slice(-1, None) if step < 0 else slice(1) for step in self.array.strides)
+        lowest = self.array[(*ends, ...)].reshape(-1).view(np.uint8)
+        return np.lib.stride_tricks.as_strided(lowest, (self.size,), (1,))
+
+    def holds(self, address: int, size: int = 1) -> bool:
+        return 0 <= address - self.address <= self.size - size
+
+    def distance(self, address: int) -> int:
+        return max(self.address - address, address - self.address - self.size + 1, 0)
 
     def locate(self, offsets: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The flat index (C order) of the element at each byte offset, and the byte within it.
@@ -40,40 +73,98 @@ class Region(NamedTuple):
         return np.where(inside, flat, -1), remaining
 
 
-def base_address(region: int) -> int:
-    """Each region starts in the middle of a wide slot of its own."""
-    return int((2 * region + 3) << (core().SLOT_BITS - 1))
+class Placer:
+    """Puts regions one after another in a zone, and starts again at its end."""
+
+    def __init__(self, zone: range) -> None:
+        self._zone, self._cursor, self._count = zone, zone.start, 0
+
+    def place(self, name: str, array: NDArray[Any]) -> Region:
+        gap = next(gap for most, gap in GAPS if self._count < most)
+        self._count += 1
+        region = Region(name, array, -(-self._cursor // gap) * gap + gap // 2)
+        self._cursor = region.address + region.size + 1
+        if self._cursor in self._zone:
+            return region
+        self._cursor = self._zone.start
+        return self.place(name, array)
 
 
 class AddressSpace:
-    def __init__(self, regions: Sequence[Region]) -> None:
-        self.regions = list(regions)
-        if len(regions) > MOST_REGIONS:
-            raise Unsupported(f"the emulator takes at most {MOST_REGIONS} buffers")
-        for region in regions:
-            low, high = region.bounds
-            if high - low >= 1 << (core().SLOT_BITS - 1):
-                raise Unsupported(f"{region.name!r} spans more than the emulator's 128 GiB")
+    """The regions of one launch, in the order in which it met them.
 
-    def pointer(self, index: int) -> int:
-        """The guest address of a region's first element."""
-        region = self.regions[index]
-        return base_address(index) + region.array.ctypes.data - region.bounds[0]
+    `reach` gives the region at an address that is in none of them yet, or None. `neighbours` gives
+    others that a stray address may have been meant for.
+    """
+
+    def __init__(
+        self,
+        regions: Iterable[Region],
+        reach: Callable[[int], Region | None] = lambda address: None,
+        neighbours: Callable[[int], Sequence[Region]] = lambda address: (),
+    ) -> None:
+        self.regions = list(regions)
+        self._reach, self._neighbours = reach, neighbours
+        self._lock = threading.Lock()
+        self._indices = {region.address: index for index, region in enumerate(self.regions)}
+
+    def add(self, region: Region) -> int:
+        index = self._indices.setdefault(region.address, len(self.regions))
+        if index == len(self.regions):
+            self.regions.append(region)
+        return index
 
     def split(self, addresses: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The region (-1 for none) and the byte offset of each address."""
-        slot_bits = core().SLOT_BITS
-        region = (addresses >> np.uint64(slot_bits)).astype(np.int64) - 1
-        offset = (addresses % np.uint64(1 << slot_bits)).astype(np.int64) - (1 << (slot_bits - 1))
-        return np.where(region < len(self.regions), region, -1), offset
+        """The nearest region (-1 for none) and the byte offset of each address."""
+        starts, sizes = np.array([(one.address, one.size) for one in self.regions], np.int64).T
+        order = np.argsort(starts)
+        borders = ((starts + sizes)[order[:-1]] + starts[order[1:]]) // 2
+        signed = addresses.astype(np.int64)
+        region = order[np.searchsorted(borders, signed, side="right")]
+        offset = signed - starts[region]
+        is_near = (signed > 1) & (offset > -NEAR) & (offset < sizes[region] + NEAR)
+        return np.where(is_near, region, -1), offset
 
-    def for_core(self) -> list[tuple[str, int, int, bool]]:
-        spans = [(region, *region.bounds) for region in self.regions]
-        return [
-            (_printable(region.name), low, high - low, bool(region.array.flags.writeable))
-            for region, low, high in spans
-        ]
+    def for_core(self) -> dict[str, Any]:
+        regions = [self._described(index) for index in range(len(self.regions))]
+        return {"regions": regions, "page_in": self._page_in}
+
+    def _described(self, index: int) -> tuple[int, int, int, int, bool]:
+        region = self.regions[index]
+        return index, region.address, region.size, region.host, region.array.flags.writeable
+
+    def _page_in(self, address: int, size: int, writing: bool) -> object:
+        """Called by the core's threads. Text is the message of a fault."""
+        with self._lock:
+            region = self._reach(address)
+            if region and region.holds(address, size):
+                index = self.add(region)
+                if region.array.flags.writeable or not writing:
+                    return self._described(index)
+            access = f"a {'write' if writing else 'read'} of {size} bytes"
+            return f"{access} at {self._miss(address, size)}".encode(errors="replace").decode()
+
+    def _miss(self, address: int, size: int) -> str:
+        region = min(
+            [*self.regions, *self._neighbours(address)], key=lambda one: one.distance(address)
+        )
+        if region.distance(address) >= NEAR:
+            is_host = DEVICE_ZONE.stop <= address < 2 * DEVICE_ZONE.stop
+            hint = " (it looks like an address of the host)" if is_host else ""
+            return f"address {address:#x} is outside every buffer{hint}"
+        place = f"byte {address - region.address} of {region.name!r}"
+        if isinstance(region, Freed):
+            return f"{place} is to memory that was freed"
+        if region.holds(address, size):
+            return f"{place} is to a read-only array"
+        return f"{place} is outside its {region.size} bytes"
 
 
-def _printable(name: str) -> str:
-    return name.encode(errors="replace").decode()
+class Freed(Region):
+    """Stands where a region was, so that a late access can be named."""
+
+    @classmethod
+    def of(cls, region: Region) -> "Freed":
+        freed = cls(region.name, np.empty(0, np.uint8), region.address)
+        vars(freed).update(size=region.size)
+        return freed

@@ -1,4 +1,4 @@
-"""Sets up what a GPU's command processor would: memory, and each wave's first registers.
+"""Sets up what a GPU's command processor would: the arguments, and each wave's first registers.
 
 The kernel descriptor and the initial state are those of LLVM's AMDGPU usage guide.
 """
@@ -6,21 +6,18 @@ The kernel descriptor and the initial state are those of LLVM's AMDGPU usage gui
 import math
 import os
 import struct
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from workbench.emulator.address_space import AddressSpace, Region, base_address
+from workbench.emulator.address_space import Region
 from workbench.emulator.program import Program, program_of
 from workbench.emulator.sampling import Extent
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
-CODE, ARGUMENTS, PACKET, FIRST_BUFFER = range(4)  # the regions
+ARGUMENTS, PACKET = 5 << 37, 7 << 37  # their addresses, below the zones of all other memory
 ARGUMENT_PADDING = 64  # compilers widen their loads past the last argument
 PRELOAD_PROLOGUE_BYTES = 256
 DYNAMIC_STACK_BYTES = 16 * 1024
@@ -57,7 +54,7 @@ class Descriptor(NamedTuple):
 
 @dataclass(frozen=True)
 class Dispatch:
-    """One launch. Each pointer is a name, an array and its offset among the arguments."""
+    """One launch. `cap` is the most wave-instructions that it may take."""
 
     code: CodeObject
     kernel: KernelInfo
@@ -65,8 +62,9 @@ class Dispatch:
     block: Extent
     dynamic_lds: int
     arguments: bytes
-    pointers: Sequence[tuple[str, NDArray[Any], int]]
+    code_address: int
     schedule: str | int
+    cap: int | None = None
 
     @property
     def program(self) -> Program:
@@ -76,22 +74,12 @@ class Dispatch:
     def lds_bytes(self) -> int:
         return self.kernel.lds_bytes + self.dynamic_lds
 
-    @cached_property
-    def memory(self) -> AddressSpace:
-        image = np.frombuffer(bytearray(self.code.image(base_address(CODE))), np.uint8)
-        arguments = np.frombuffer(bytearray(self.arguments + bytes(ARGUMENT_PADDING)), np.uint8)
-        memory = AddressSpace(
-            [
-                Region("code object", image),
-                Region("kernel arguments", arguments),
-                Region("dispatch packet", np.frombuffer(self._packet(), np.uint8)),
-                *(Region(name, array) for name, array, _ in self.pointers),
-            ]
-        )
-        for index, (_, _, offset) in enumerate(self.pointers, FIRST_BUFFER):
-            struct.pack_into("<Q", arguments.data, offset, memory.pointer(index))
-        arguments.flags.writeable = False
-        return memory
+    def regions(self) -> list[Region]:
+        arguments = np.frombuffer(self.arguments + bytes(ARGUMENT_PADDING), np.uint8)
+        return [
+            Region("kernel arguments", arguments, ARGUMENTS),
+            Region("dispatch packet", np.frombuffer(self._packet(), np.uint8), PACKET),
+        ]
 
     def for_core(self) -> dict[str, Any]:
         descriptor, target = Descriptor.of(self.kernel), self.code.target
@@ -102,8 +90,7 @@ class Dispatch:
         if entry is None:
             raise WorkbenchError(f"{self.kernel.name} has no instruction at its entry")
         return {
-            "regions": self.memory.for_core(),
-            "code_base": base_address(CODE),
+            "code_base": self.code_address,
             "entry": entry,
             "grid": self.grid,
             "block": self.block,
@@ -131,12 +118,12 @@ class Dispatch:
         """An HSA kernel dispatch packet."""
         items = [min(a * b, 2**32 - 1) for a, b in zip(self.grid, self.block, strict=True)]
         sizes = (self._scratch_bytes(), self.lds_bytes)
-        addresses = (base_address(CODE) + self.kernel.descriptor_address, base_address(ARGUMENTS))
+        addresses = (self.code_address + self.kernel.descriptor_address, ARGUMENTS)
         return struct.pack("<HH3H2x3I2I2Q16x", 2, 3, *self.block, *items, *sizes, *addresses)
 
     def _user_sgprs(self, descriptor: Descriptor) -> list[int]:
-        def pointer(region: int) -> list[int]:
-            return [base_address(region) % 2**32, base_address(region) >> 32]
+        def pointer(address: int) -> list[int]:
+            return [address % 2**32, address >> 32]
 
         # Scratch descriptor, packet, queue, arguments, dispatch id, flat scratch, scratch size.
         offered = [[0] * 4, pointer(PACKET), [0, 0], pointer(ARGUMENTS), [0, 0], [0, 0]]
@@ -147,9 +134,8 @@ class Dispatch:
             if descriptor.properties >> bit & 1
             for value in group
         ]
-        arguments = self.memory.regions[ARGUMENTS].array.tobytes()
         for dword in descriptor.preloaded_dwords:
-            values.append(int.from_bytes(arguments[4 * dword : 4 * dword + 4], "little"))
+            values.append(int.from_bytes(self.arguments[4 * dword : 4 * dword + 4], "little"))
         return values[:32]
 
 

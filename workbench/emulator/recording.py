@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.emulator import records
+from workbench.emulator.address_space import AddressSpace, Region
 from workbench.emulator.dispatch import Dispatch
 from workbench.emulator.native import core
 from workbench.emulator.sampling import choose_workgroups, position_of
@@ -27,19 +28,34 @@ def thread_count() -> int:
     return int(text)
 
 
-class Recording:
-    """Replays run `initial`, the same dispatch on its arrays as they were before the launch.
+class OverCap(Unsupported):
+    """The launch was stopped at the cap on emulated work, and its outputs are incomplete."""
 
-    Where `is_frozen` is false, some of those are the user's own, which may have changed since.
+
+class KeptMemory(AddressSpace):
+    """What a launch reached, as it was before.
+
+    Where `is_frozen` is false, some arrays are the user's own, which may have changed since.
     """
+
+    is_frozen = True
+
+    @property
+    def buffers(self) -> list[Region]:
+        """All but the code, the arguments and the packet."""
+        return self.regions[3:]
+
+
+class Recording:
+    """Runs `dispatch` on `memory`. Replays run it on `kept`."""
 
     def __init__(
         self,
         dispatch: Dispatch,
-        initial: Dispatch | None,
-        is_frozen: bool,
+        memory: AddressSpace,
+        kept: KeptMemory | None,
         check: bool,
-        sample: int | tuple[tuple[int, int, int], ...] | None,
+        sample: Any,
     ) -> None:
         count = len(sample) if isinstance(sample, tuple) else sample
         if min(math.prod(dispatch.grid), count or math.inf) > MOST_WORKGROUPS:
@@ -47,24 +63,30 @@ class Recording:
                 f"the emulator runs at most {MOST_WORKGROUPS} workgroups, and the grid has "
                 f"{math.prod(dispatch.grid)}; pass sample=N to run N of them"
             )
-        self.dispatch, self._initial, self._is_frozen = dispatch, initial, is_frozen
+        self.dispatch, self._kept = dispatch, kept
         self.program = dispatch.program
         self.workgroups = choose_workgroups(dispatch.grid, sample)
         collected = core().launch(
             self.program.native(),
-            dispatch.for_core(),
+            dispatch.for_core() | memory.for_core(),
             self.workgroups.tobytes(),
-            initial is not None,
+            kept is not None,
             check,
             thread_count(),
+            dispatch.cap or 0,
         )
-        self._raise_fault(collected["fault"])
-        self._summaries = np.frombuffer(collected["workgroups"], records.WORKGROUP)
-        self.workgroup_instructions = self._summaries["instructions"]
         # The core's program ends with one instruction of its own.
         self.counts = np.frombuffer(collected["counts"], np.uint64)[:-1].astype(np.int64)
+        if dispatch.cap and self.counts.sum() > dispatch.cap:
+            raise OverCap(
+                f"{dispatch.kernel.name} takes more than the cap of {dispatch.cap:,} "
+                f"wave-instructions on a grid of {dispatch.grid}"
+            )
+        self._raise_fault(collected["fault"])
+        self.summaries = np.frombuffer(collected["workgroups"], records.WORKGROUP)
+        self.workgroup_instructions = self.summaries["instructions"]
         totals = np.frombuffer(collected["lds_totals"], records.LDS_TOTALS)[:-1]
-        self.lds_totals = totals if initial else None
+        self.lds_totals = totals if kept else None
         self.findings: list[dict[str, Any]] | None = collected["findings"] if check else None
 
     def trace(self, workgroup: int) -> list[records.WaveTrace]:
@@ -77,7 +99,7 @@ class Recording:
 
     def state(self, workgroup: int, stops: Iterable[int], iteration: int) -> records.WorkgroupState:
         """Holds each wave before its visit number `iteration` to any instruction of `stops`."""
-        if not self._is_frozen:
+        if not self.memory.is_frozen:
             self._verified_replay(workgroup)
         wanted = {"state": True, "stops": list(stops), "stop_iteration": iteration}
         return records.workgroup_state(self._replay(workgroup, **wanted))
@@ -104,15 +126,14 @@ class Recording:
         return [finding for finding in findings if finding["hazard"] == "uninitialized"]
 
     @property
-    def initial(self) -> Dispatch:
-        if self._initial is None:
+    def memory(self) -> KeptMemory:
+        if self._kept is None:
             raise NotCollected("probes need a launch with check or timing left on")
-        return self._initial
+        return self._kept
 
     def _replay(self, workgroup: int, **wanted: Any) -> dict[str, Any]:
-        collected = core().replay(
-            self.program.native(), self.initial.for_core(), int(workgroup), wanted
-        )
+        fields = self.dispatch.for_core() | self.memory.for_core()
+        collected = core().replay(self.program.native(), fields, int(workgroup), wanted)
         self._raise_fault(collected["fault"])
         return dict(collected)
 
@@ -123,10 +144,11 @@ class Recording:
 
     def _check_unchanged(self, workgroup: int, collected: dict[str, Any], names: list[str]) -> None:
         place = int(np.searchsorted(self.workgroups, np.uint64(workgroup)))
-        if self._is_frozen or place == len(self.workgroups) or self.workgroups[place] != workgroup:
+        has_run = place < len(self.workgroups) and self.workgroups[place] == workgroup
+        if self.memory.is_frozen or not has_run:
             return
         again = np.frombuffer(collected["summary"], records.WORKGROUP)[0]
-        if any(again[name] != self._summaries[place][name] for name in names):
+        if any(again[name] != self.summaries[place][name] for name in names):
             raise WorkbenchError(
                 f"workgroup {position_of(workgroup, self.dispatch.grid)} no longer runs as it did: "
                 "an array too large to keep a copy of has changed since the launch began"

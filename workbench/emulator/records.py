@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-WORKGROUP = np.dtype([("instructions", "u8"), ("path_hash", "u8"), ("output_hash", "u8")])
+WORKGROUP = np.dtype(
+    [(name, "u8") for name in ("instructions", "path_hash", "output_hash", "access_hash")]
+)
 LDS_TOTALS = np.dtype([("cycles", "u8"), ("ideal", "u8"), ("conflicts", "u8")])
 STEP = np.dtype(
     [

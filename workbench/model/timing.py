@@ -60,7 +60,7 @@ class _Modeller:
         kernel, lanes = request.kernel, int(np.prod(request.block))
         self.occupancy = request.code.occupancy(kernel, lanes, request.lds)
         self.resident = max(1, self.occupancy.workgroups)
-        spans = merge_spans(request.arguments.buffers)
+        spans = merge_spans(workload.recording.memory.buffers)
         self.home = home_level(device, sum(span.size for span in spans))
 
     def run(self) -> Timing:

@@ -51,7 +51,7 @@ def descriptor_table(recording: Recording, workgroup: int) -> pd.DataFrame:
     rows = []
     for index, wave, box in recording.descriptors(workgroup):
         rank = max((axis + 1 for axis, length in enumerate(box["tile"]) if length), default=1)
-        origin = origin_columns(recording.initial.memory, np.array([box["global_address"]], "u8"))
+        origin = origin_columns(recording.memory, np.array([box["global_address"]], "u8"))
         rows.append(
             box
             | describe_instruction(recording, index)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from workbench.backends.spans import HasArray
 from workbench.emulator.address_space import Region
 from workbench.probes.origins import UNWRITTEN, display_name, element_labels
 from workbench.support.errors import WorkbenchError
@@ -87,13 +88,13 @@ def _mismatches(
 
 
 def expected_tile(
-    pointers: Iterable[tuple[str, NDArray[Any], int]],
+    pointers: Iterable[HasArray],
     tensor: str,
     index: Any,
     address: int,
     layout: Layout | None,
 ) -> pd.DataFrame:
-    regions = {display_name(name): Region(name, array) for name, array, _ in pointers}
+    regions = {display_name(one.name): Region(one.name, one.array) for one in pointers}
     if (region := regions.get(display_name(tensor))) is None:
         raise WorkbenchError(f"the launch has no tensor {tensor!r}; it has {', '.join(regions)}")
     array = region.array

@@ -72,7 +72,7 @@ def lds_budget(request: Request) -> "pd.Series[Any]":
 
 def _region_name(recording: Recording, buffer: int, address: int) -> str:
     if buffer != COMPUTED_BYTES:
-        return display_name(recording.dispatch.memory.regions[buffer].name)
+        return display_name(recording.memory.regions[buffer].name)
     declared = recording.dispatch.code.lds_regions
     return next((name for name, start, size in declared if 0 <= address - start < size), COMPUTED)
 

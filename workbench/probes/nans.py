@@ -113,5 +113,5 @@ def _values(operand: Operand, dtype: Any, wave: WaveState, lanes: slice) -> tupl
 
 
 def _element(recording: Recording, tags: Any) -> str | None:
-    elements = origin_columns(recording.initial.memory, tags)["element"]
+    elements = origin_columns(recording.memory, tags)["element"]
     return next((element for element in elements if element), None)

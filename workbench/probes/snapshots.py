@@ -51,7 +51,7 @@ def barrier_table(recording: Recording, workgroup: Workgroup) -> pd.DataFrame:
 def lds_table(recording: Recording, state: WorkgroupState) -> pd.DataFrame:
     """One row for each byte of the allocation."""
     addresses = np.arange(len(state.lds))
-    origins = origin_columns(recording.initial.memory, state.tags)
+    origins = origin_columns(recording.memory, state.tags)
     regions = origins["region"]
     regions[state.writers < 0] = UNWRITTEN
     for name, offset, size in recording.dispatch.code.lds_regions:
@@ -140,7 +140,7 @@ def _wave_registers(
     numbers = values.reshape(-1).view(dtype)
     with np.errstate(invalid="ignore"):
         numbers = numbers if dtype.kind in "iub" else numbers.astype(np.float64)
-    origins = origin_columns(recording.initial.memory, tags.reshape(-1)[:: dtype.itemsize])
+    origins = origin_columns(recording.memory, tags.reshape(-1)[:: dtype.itemsize])
     return pd.DataFrame(
         {
             "lane": lane,

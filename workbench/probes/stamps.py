@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from workbench.backends.arguments import Values, explicit_arguments
+from workbench.backends.arguments import RAW, Values, explicit_arguments
 from workbench.backends.interface import Extent, Request
 from workbench.probes.logs import tag_of, with_log
 from workbench.support.errors import NotCollected, WorkbenchError
@@ -41,6 +41,8 @@ def with_stamp_log(code: CodeObject, kernel: KernelInfo, args: Values, block: Ex
     declared = explicit_arguments(kernel)
     if not declared or declared[-1].kind not in ("global_buffer", UNTYPED):
         raise WorkbenchError(f"{kernel.name} stamps the clock, but lacks WB_STAMP_PARAMETER")
+    if isinstance(args, RAW) and len(args) > declared[-1].offset:  # A program brings its own.
+        return args
     log = np.zeros((-(-math.prod(block) // kernel.wave_size), 1 + settings.slots), np.uint64)
     return with_log(args, LOG, log)
 

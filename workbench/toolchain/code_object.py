@@ -136,6 +136,7 @@ class CodeObject:
             symbols = _read_symbols(elf)
             self._relocations = self._read_relocations(elf)
         self.symbols: dict[str, int] = {symbol.name: symbol.address for symbol in symbols}
+        self.symbol_sizes = {symbol.name: symbol.size for symbol in symbols}
         functions = sorted(
             (symbol.address, symbol.size) for symbol in symbols if symbol.is_function
         )

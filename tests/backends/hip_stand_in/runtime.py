@@ -4,7 +4,6 @@ Device addresses are not host addresses and fresh memory holds garbage, so a mis
 """
 
 import ctypes
-import dataclasses
 import inspect
 import itertools
 import struct
@@ -15,8 +14,10 @@ from hip import hip
 
 from workbench.backends.arguments import pack_arguments
 from workbench.backends.emulator import EmulatorBackend
-from workbench.backends.interface import Buffer, Request
+from workbench.backends.interface import Request
 from workbench.backends.options import LaunchOptions
+from workbench.emulator.address_space import Region
+from workbench.emulator.device import Device
 from workbench.support.errors import KernelFault, WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 
@@ -85,11 +86,6 @@ class Runtime:
         block = self.handles.get(address - address % ADDRESS_STEP)
         return block[address % ADDRESS_STEP :] if isinstance(block, np.ndarray) else None
 
-    def _whole_allocation(self, address):
-        """A view that starts at the address, and whose second row reaches back to the beginning."""
-        rest = self._memory_from(address)
-        return np.lib.stride_tricks.as_strided(rest, (2, rest.size), (-(address % ADDRESS_STEP), 1))
-
     hipFree = hipModuleUnload = hipEventDestroy = _destroy
 
     def hipGetDeviceCount(self, count):
@@ -143,16 +139,13 @@ class Runtime:
         kernel = list(code.kernels.values())[function % ADDRESS_STEP - 1]
         grid, block = (gx, gy, gz), (bx, by, bz)
         data = ctypes.string_at(kernarg, size) if kernel.kernarg_bytes else b""
-        words = enumerate(np.frombuffer(data[: size // 8 * 8], np.uint64).tolist())
-        buffers = [
-            Buffer(f"word{index}", self._whole_allocation(word), 8 * index)
-            for index, word in words
-            if self._memory_from(word) is not None
-        ]
+        device = Device()
+        for address, memory in self.handles.items():
+            if isinstance(memory, np.ndarray):
+                device.add(Region("allocation", memory, address))
         try:
             arguments = pack_arguments(kernel, data, grid, block, lds)
-            arguments = dataclasses.replace(arguments, buffers=tuple(buffers))
-            EmulatorBackend().launch(
+            EmulatorBackend(device).launch(
                 Request(
                     code, kernel, grid, block, lds, arguments, LaunchOptions("auto", False, False)
                 )

@@ -1,18 +1,15 @@
 """Runs a cubin on an NVIDIA GPU."""
 
-import ctypes
 import os
 from collections.abc import Sequence
-
-import numpy as np
 
 from workbench.backends.cuda.jobs import Job, Memory, Outcome, run_untimed
 from workbench.backends.cuda.worker import run_isolated
 from workbench.backends.hip.backend import ALIGNMENT
 from workbench.backends.hip.runtime import Gpu
-from workbench.backends.interface import Execution, Request
+from workbench.backends.interface import Buffer, Execution, Request
 from workbench.backends.spans import Span, merge_spans
-from workbench.support.errors import WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 
 USUAL_SECONDS = 60
 LARGEST_GRID_Y_Z = 65535
@@ -49,6 +46,8 @@ def as_job(request: Request) -> Job:
     """It refers to the request's arrays, so the request must outlive it."""
     if max(request.grid[1:]) > LARGEST_GRID_Y_Z:
         raise WorkbenchError(f"the grid {request.grid} is over {LARGEST_GRID_Y_Z} along y or z")
+    if any(buffer.table for buffer in request.arguments.buffers):
+        raise Unsupported("the cuda backend takes no table of pointers to arrays on the host")
     return Job(
         request.code.data,
         request.kernel.name,
@@ -72,8 +71,6 @@ def time_limit() -> float:
     raise WorkbenchError(f"WORKBENCH_GPU_SECONDS must be a positive number, not {text!r}")
 
 
-def _as_memory(span: Span) -> Memory:
-    raw = (ctypes.c_ubyte * span.size).from_address(span.low)
-    content = np.frombuffer(memoryview(raw), np.uint8)
+def _as_memory(span: Span[Buffer]) -> Memory:
     pointers = [(buffer.offset, span.position(buffer)) for buffer in span.buffers]
-    return Memory(content, span.low % ALIGNMENT, span.is_writable, pointers)
+    return Memory(span.content, span.low % ALIGNMENT, span.is_writable, pointers)

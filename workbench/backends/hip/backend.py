@@ -2,7 +2,6 @@
 
 import ctypes
 import itertools
-import struct
 from collections.abc import Callable
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from workbench.backends.hip.images import loadable_image
 from workbench.backends.hip.runtime import Gpu, Resources, call, copy, on_device, runtime_version
-from workbench.backends.interface import Execution, Request
+from workbench.backends.interface import Buffer, Execution, Request
 from workbench.backends.spans import Span, merge_spans
 from workbench.support.errors import Unsupported
 
@@ -33,8 +32,11 @@ class HipBackend:
         spans, options = merge_spans(request.arguments.buffers), request.options
         image = loadable_image(request.code, runtime_version())  # HIP reads it until the unload.
         with on_device(self.gpu.ordinal), Resources() as resources:
-            addresses = [_upload(span, resources) for span in spans]
-            run = _prepare(request, image, _kernarg(request, spans, addresses), resources)
+            addresses = [_allocate(span, resources) for span in spans]
+            kernarg = _kernarg(request, spans, addresses)  # It also fills in the tables.
+            for span, address in zip(spans, addresses, strict=True):
+                copy(address, span.low, span.size, "HostToDevice")
+            run = _prepare(request, image, kernarg, resources)
             seconds = run(1)
             results = [
                 (span, download(address, span.size))
@@ -65,7 +67,7 @@ def _check_arguments_arrive(request: Request) -> None:
         )
     is_lost = np.frombuffer(arguments.data, np.uint8) != 0
     for buffer in arguments.buffers:
-        is_lost[buffer.offset : buffer.offset + 8] = True
+        is_lost[buffer.offset : buffer.offset + 8] |= buffer.table is None
     end = 0
     for argument in sorted(kernel.arguments, key=lambda argument: argument.offset):
         is_padding = argument.offset - end < min(argument.size, 8)
@@ -78,27 +80,28 @@ def _check_arguments_arrive(request: Request) -> None:
         )
 
 
-def _upload(span: Span, resources: Resources) -> int:
+def _allocate(span: Span[Buffer], resources: Resources) -> int:
     """The span's device address. An empty array gets one too: a null pointer means `absent`."""
     lead = span.low % ALIGNMENT
     allocation = resources.release("hipFree", call("hipMalloc", max(lead + span.size, 1)))
-    address = int(allocation) + lead
-    copy(address, span.low, span.size, "HostToDevice")
-    return address
+    return int(allocation) + lead
 
 
 def _kernarg(
-    request: Request, spans: list[Span], addresses: list[int]
+    request: Request, spans: list[Span[Buffer]], addresses: list[int]
 ) -> tuple[ctypes.Structure] | None:
     """The caller's part alone, as the runtime fills the hidden arguments.
 
     It must be a Structure: hip-python would pass `bytes` as a pointer. HIP refuses even one byte
     for a kernel that takes none.
     """
-    data = bytearray(request.arguments.data[: request.arguments.user_bytes])
-    for span, address in zip(spans, addresses, strict=True):
-        for buffer in span.buffers:
-            struct.pack_into("<Q", data, buffer.offset, address + span.position(buffer))
+    pointers = {
+        id(buffer): address + span.position(buffer)
+        for span, address in zip(spans, addresses, strict=True)
+        for buffer in span.buffers
+    }
+    arguments = request.arguments
+    data = arguments.linked(pointers[id(one)] for one in arguments.buffers)[: arguments.user_bytes]
 
     class Kernarg(ctypes.Structure):
         _fields_ = (("data", ctypes.c_ubyte * len(data)),)

@@ -186,18 +186,19 @@ void resolve_lanes(Wave& wave, const Transfer& transfer, bool writing, u8** host
   for (int lane = 0; lane < lanes; ++lane) fewest = std::min(fewest, transfer.valid[lane]);
   // Mostly all lanes lie in one buffer, and one look-up serves them.
   const bool whole = transfer.exec == wave.all_lanes() && fewest == bytes && highest >> 62 == 0;
+  if (whole) group.reach(lowest), group.reach(highest);
   if (u8* first = whole ? group.memory->find(lowest, highest - lowest + bytes, writing) : nullptr) {
     for (int lane = 0; lane < lanes; ++lane) host[lane] = first + (transfer.address[lane] - lowest);
-    group.last_address = highest;
     return;
   }
   for (int lane = 0; lane < lanes; ++lane) {
     const int valid = has_lane(transfer.exec, lane) ? transfer.valid[lane] : 0;
     const u64 address = transfer.address[lane];
-    host[lane] = !valid ? nullptr
-                 : is_private(address)
-                     ? scratch_at(wave, lane, u32(address), valid)
-                     : group.memory->resolve(group.last_address = address, valid, writing);
+    host[lane] =
+        !valid ? nullptr
+        : is_private(address)
+            ? scratch_at(wave, lane, u32(address), valid)
+            : group.memory->resolve(whole ? address : group.reach(address), valid, writing);
   }
 }
 

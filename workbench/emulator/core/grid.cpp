@@ -9,7 +9,7 @@ namespace emulator {
 WorkgroupSummary summarize(const Workgroup& group) {
   u64 instructions = 0;
   for (const auto& wave : group.waves) instructions += wave->steps;
-  return {instructions, group.path_hash, group.output_hash};
+  return {instructions, group.path_hash, group.output_hash, group.access_hash};
 }
 
 void run_on_threads(int threads, const std::function<void()>& work, std::atomic<bool>& stop,

@@ -9,7 +9,7 @@
 namespace emulator {
 
 struct WorkgroupSummary {
-  u64 instructions, path_hash, output_hash;
+  u64 instructions, path_hash, output_hash, access_hash;
 };
 
 WorkgroupSummary summarize(const Workgroup& group);

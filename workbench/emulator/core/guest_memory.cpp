@@ -1,28 +1,18 @@
 #include "guest_memory.hpp"
 
 #include <cstring>
-#include <sstream>
-
-#include "program.hpp"
 
 namespace emulator {
 
-void GuestMemory::fault(u64 address, u64 bytes, bool writing) const {
-  std::ostringstream message;
-  message << "a " << (writing ? "write" : "read") << " of " << bytes << " bytes at ";
-  const u64 index = region_of(address);
-  if (index >= regions.size()) {
-    message << "address 0x" << std::hex << address << " is outside every buffer";
-    throw Fault(message.str());
+const Region* GuestMemory::nearest(u64 address) const {
+  const Region* found = nullptr;
+  u64 distance = u64{1} << 37;
+  const auto next = after(address);
+  if (next != regions_.begin()) {
+    const u64 past = address - std::min(address, next[-1].base + next[-1].size);
+    if (past < distance) found = &next[-1], distance = past;
   }
-  const Region& region = regions[index];
-  const u64 offset = address - base_of(index);
-  message << "byte " << i64(offset) << " of '" << region.name << "' ";
-  if (offset < region.size && bytes <= region.size - offset)
-    message << "is to a read-only array";
-  else
-    message << "is outside its " << region.size << " bytes";
-  throw Fault(message.str());
+  return next != regions_.end() && next->base - address < distance ? &*next : found;
 }
 
 void UndoLog::save(u8* host, u64 bytes) {

@@ -1,7 +1,8 @@
-// Global memory as the kernel sees it: each buffer alone in a wide slot of the address space.
+// Global memory as one host thread sees it: the regions that it has met, and a way to ask for more.
 #pragma once
 
-#include <string>
+#include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "lanes.hpp"
@@ -9,42 +10,50 @@
 namespace emulator {
 
 struct Region {
-  std::string name;
+  i32 index = 0;  // in the launch's list, which Python keeps
+  u64 base = 0, size = 0;
   u8* host = nullptr;
-  u64 size = 0;
   bool writable = false;
+
+  u8* find(u64 address, u64 bytes, bool writing) const {
+    const u64 offset = address - base;
+    return offset < size && bytes <= size - offset && (writable || !writing) ? host + offset
+                                                                             : nullptr;
+  }
 };
 
 class GuestMemory {
  public:
-  static constexpr int kSlotBits = 38;
-  static constexpr u64 kMostRegions = 1000;
+  // Gives the region that serves an access which no known one does, or throws a Fault.
+  std::function<Region(u64 address, u64 bytes, bool writing)> page_in;
 
-  // A buffer starts in the middle of its slot, so that a miss on either side still names it.
-  static constexpr u64 base_of(u64 region) { return (2 * region + 3) << (kSlotBits - 1); }
-  static constexpr u64 region_of(u64 address) { return (address >> kSlotBits) - 1; }
+  void add(const Region& region) { regions_.insert(after(region.base), region); }
 
-  std::vector<Region> regions;
-
-  // Null unless all the bytes lie in one buffer that allows the access.
-  u8* find(u64 address, u64 bytes, bool writing) const {
-    const u64 index = region_of(address);
-    if (index < regions.size()) {
-      const Region& region = regions[index];
-      const u64 offset = address - base_of(index);
-      if (offset < region.size && bytes <= region.size - offset && (region.writable || !writing))
-        return region.host + offset;
-    }
-    return nullptr;
+  // Null unless all the bytes lie in one known region that allows the access.
+  u8* find(u64 address, u64 bytes, bool writing) {
+    if (u8* host = recent_.find(address, bytes, writing)) return host;
+    const auto next = after(address);
+    if (next == regions_.begin()) return nullptr;
+    recent_ = next[-1];
+    return recent_.find(address, bytes, writing);
   }
 
-  u8* resolve(u64 address, u64 bytes, bool writing) const {
+  u8* resolve(u64 address, u64 bytes, bool writing) {
     if (u8* host = find(address, bytes, writing)) return host;
-    fault(address, bytes, writing);
+    add(recent_ = page_in(address, bytes, writing));
+    return recent_.find(address, bytes, writing);
   }
+
+  // The known region that an address lies in or was meant for; null where none is near.
+  const Region* nearest(u64 address) const;
 
  private:
-  [[noreturn]] void fault(u64 address, u64 bytes, bool writing) const;
+  std::vector<Region>::const_iterator after(u64 address) const {
+    return std::ranges::upper_bound(regions_, address, {}, &Region::base);
+  }
+
+  std::vector<Region> regions_;  // by address
+  Region recent_;
 };
 
 // The bytes that a replay overwrote, so that it can leave the user's arrays as they were.

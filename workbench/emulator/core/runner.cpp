@@ -35,9 +35,12 @@ void Watchdog::check(u64 last_address, double patience) {
 
 Runner::Runner(const Dispatch& dispatch, Monitor* monitor, UndoLog* undo,
                const std::atomic<bool>& stop)
-    : counts(dispatch.program->instructions.size()), dispatch_(dispatch), stop_(stop) {
+    : counts(dispatch.program->instructions.size()),
+      dispatch_(dispatch),
+      stop_(stop),
+      memory_(dispatch.memory) {
   group.program = dispatch.program;
-  group.memory = &dispatch.memory;
+  group.memory = &memory_;
   group.monitor = monitor;
   group.undo = undo;
   group.landing = dispatch.landing;
@@ -156,7 +159,7 @@ void Runner::run(u64 workgroup) {
   group.index = workgroup;
   group.lds.assign(dispatch_.lds_allocated, kPoison);
   group.barriers_opened = 0;
-  group.path_hash = group.output_hash = group.last_address = 0;
+  group.path_hash = group.output_hash = group.access_hash = group.last_address = 0;
   random_state_ = scramble(scramble(dispatch_.seed) + workgroup);
   watchdog_.start();
   const bool seeded = dispatch_.landing == Landing::seeded;
@@ -168,7 +171,10 @@ void Runner::run(u64 workgroup) {
     for (int after = -1; Wave* chosen = choose_wave(after);) {
       wave = chosen;
       const u64 length = seeded ? random_length() : kSliceLength;
+      const u64 before = wave->steps;
       watched ? run_slice<true>(*wave, length) : run_slice<false>(*wave, length);
+      if (dispatch_.allowance && (*dispatch_.allowance -= wave->steps - before) < 0)
+        throw Fault("the launch is over its cap");
       after = wave->state == Wave::State::running ? wave->id : -1;
       if (seeded || (after >= 0 && dispatch_.landing == Landing::late)) land_some(!seeded);
       if (stop_.load(std::memory_order_relaxed)) return;

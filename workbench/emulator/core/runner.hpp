@@ -24,6 +24,7 @@ struct Dispatch {
   Landing landing = Landing::early;
   u64 seed = 0;
   double patience = 0;  // seconds that a workgroup may run without reaching new memory
+  std::atomic<i64>* allowance = nullptr;  // wave-instructions left to a launch that has a cap
 };
 
 // A fault, and where it happened.
@@ -73,6 +74,7 @@ class Runner {
 
   const Dispatch& dispatch_;
   const std::atomic<bool>& stop_;
+  GuestMemory memory_;
   Watchdog watchdog_;
   u64 random_state_ = 0;
 };

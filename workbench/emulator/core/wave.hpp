@@ -69,7 +69,7 @@ constexpr bool is_private(u64 address) { return address >> 60 == kPrivateApertur
 
 struct Workgroup {
   const Program* program = nullptr;
-  const GuestMemory* memory = nullptr;
+  GuestMemory* memory = nullptr;
   Monitor* monitor = nullptr;  // null when nothing is collected
   UndoLog* undo = nullptr;
   Landing landing = Landing::early;
@@ -83,7 +83,10 @@ struct Workgroup {
 
   u64 path_hash = 0;    // of the branches taken
   u64 output_hash = 0;  // of the bytes stored
+  u64 access_hash = 0;  // of the global addresses reached
   u64 last_address = 0;
+
+  u64 reach(u64 address);
 
   // Opens the barrier if every wave that is still running has arrived.
   void open_barrier();
@@ -92,6 +95,11 @@ struct Workgroup {
 constexpr u64 scramble(u64 value) {
   value = (value ^ value >> 31) * 0x9e3779b97f4a7c15;
   return (value ^ value >> 29) * 0xbf58476d1ce4e5b9 + 1;
+}
+
+inline u64 Workgroup::reach(u64 address) {
+  access_hash = access_hash * 0x9e3779b97f4a7c15 + address;
+  return last_address = address;
 }
 
 }  // namespace emulator

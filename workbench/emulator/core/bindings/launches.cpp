@@ -16,13 +16,22 @@ nb::bytes as_bytes(const std::vector<T>& values) {
   return nb::bytes(values.data(), values.size() * sizeof(T));
 }
 
-// The caller keeps the regions' arrays alive.
+Region read_region(nb::handle fields) {
+  return {nb::cast<i32>(fields[0]), nb::cast<u64>(fields[1]), nb::cast<u64>(fields[2]),
+          reinterpret_cast<u8*>(nb::cast<uintptr_t>(fields[3])), nb::cast<bool>(fields[4])};
+}
+
+// The caller keeps `fields` and the regions' arrays alive.
 Dispatch read_dispatch(const Program& program, const nb::dict& fields) {
   Dispatch dispatch{&program};
-  for (nb::handle region : fields["regions"])
-    dispatch.memory.regions.push_back({nb::cast<std::string>(region[0]),
-                                       reinterpret_cast<u8*>(nb::cast<uintptr_t>(region[1])),
-                                       nb::cast<u64>(region[2]), nb::cast<bool>(region[3])});
+  for (nb::handle region : fields["regions"]) dispatch.memory.add(read_region(region));
+  dispatch.memory.page_in = [ask = nb::handle(fields["page_in"].ptr())](u64 address, u64 bytes,
+                                                                        bool writing) {
+    const nb::gil_scoped_acquire acquired;
+    const nb::object answer = ask(address, bytes, writing);
+    if (nb::isinstance<nb::str>(answer)) throw Fault(nb::cast<std::string>(answer));
+    return read_region(answer);
+  };
   take(fields, "code_base", dispatch.code_base);
   take(fields, "entry", dispatch.entry);
   take(fields, "grid", dispatch.grid);
@@ -42,8 +51,7 @@ Dispatch read_dispatch(const Program& program, const nb::dict& fields) {
   const double lanes = double(x) * y * z;
   if (lanes < 1 || lanes > 1024 || std::ranges::min(dispatch.grid) == 0 ||
       dispatch.entry >= program.instructions.size() || dispatch.user_sgprs.size() > kVcc ||
-      std::ranges::max(dispatch.id_sgprs) >= kVcc || dispatch.lds_allocated % 16 ||
-      dispatch.memory.regions.size() > GuestMemory::kMostRegions)
+      std::ranges::max(dispatch.id_sgprs) >= kVcc || dispatch.lds_allocated % 16)
     throw std::invalid_argument("the launch is malformed");
   return dispatch;
 }
@@ -96,8 +104,10 @@ nb::list describe(const FindingLog& log) {
 }
 
 nb::dict launch(const Program& program, const nb::dict& fields, const nb::bytes& chosen,
-                bool monitored, bool check, int threads) {
-  const Dispatch dispatch = read_dispatch(program, fields);
+                bool monitored, bool check, int threads, i64 cap) {
+  Dispatch dispatch = read_dispatch(program, fields);
+  std::atomic<i64> allowance = cap;
+  if (cap) dispatch.allowance = &allowance;
   std::vector<u64> workgroups(chosen.size() / sizeof(u64));
   std::copy_n(chosen.c_str(), workgroups.size() * sizeof(u64),
               reinterpret_cast<char*>(workgroups.data()));
@@ -225,7 +235,6 @@ nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
 void bind_launches(nb::module_& module) {
   module.def("launch", launch);
   module.def("replay", replay);
-  module.attr("SLOT_BITS") = GuestMemory::kSlotBits;
 }
 
 }  // namespace emulator

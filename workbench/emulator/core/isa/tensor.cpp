@@ -24,7 +24,7 @@ void add_row(Wave& wave, Transfer& transfer, const TensorDescriptor& box, u64 ld
   const u64 pad = writing ? 0 : box.pad_bytes;
   const u64 row_bytes = writing ? valid : box.tile[0] * box.element_bytes;
   u8* const host = valid ? wave.group->memory->resolve(address, valid, writing) : nullptr;
-  if (valid) wave.group->last_address = address;
+  if (valid) wave.group->reach(address);
   for (u64 done = 0; done < row_bytes;) {
     const u64 offset = dense_offset + done;
     const u64 until_pad = pad ? box.pad_interval - offset % box.pad_interval : row_bytes;

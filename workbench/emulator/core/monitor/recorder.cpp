@@ -8,8 +8,10 @@ namespace {
 constexpr int kLineBits = 7;
 constexpr i32 kComputedBytes = -1, kUnwrittenBytes = -2;
 
-i32 buffer_of(Tag tag) {
-  return is_unwritten(tag) || tag == kComputed ? kComputedBytes : GuestMemory::region_of(tag);
+i32 buffer_of(const Wave& wave, Tag tag) {
+  const bool is_address = !is_unwritten(tag) && tag > kZeroFill;
+  const Region* region = is_address ? wave.group->memory->nearest(tag) : nullptr;
+  return region ? region->index : kComputedBytes;
 }
 
 }  // namespace
@@ -70,9 +72,7 @@ void Recorder::note_uses(const Wave& wave, const Transfer& transfer, const Origi
   // Zero fill belongs to the buffer that the rest of the access came from.
   i32 filled = kComputedBytes;
   for (const Run& copied : transfer.runs)
-    filled = GuestMemory::region_of(copied.address) < wave.group->memory->regions.size()
-                 ? buffer_of(copied.address)
-                 : filled;
+    if (const i32 buffer = buffer_of(wave, copied.address); buffer >= 0) filled = buffer;
   transfer.for_each_lds_span([&](int lane, int piece, u32 address, u32 bytes) {
     Tag tag = kComputed;
     bool written = true;
@@ -86,7 +86,9 @@ void Recorder::note_uses(const Wave& wave, const Transfer& transfer, const Origi
       tag = transfer.tags[(lane * definition.shape.pieces + piece) * bytes];
     }
     if (tag == kZeroFill && filled == kComputedBytes) return;
-    const i32 buffer = !written ? kUnwrittenBytes : tag == kZeroFill ? filled : buffer_of(tag);
+    const i32 buffer = !written           ? kUnwrittenBytes
+                       : tag == kZeroFill ? filled
+                                          : buffer_of(wave, tag);
     const u32 high = std::min<u64>(u64{address} + bytes, ~0u);
     auto use = std::ranges::find(lds_uses.begin() + first, lds_uses.end(), buffer, &LdsUse::buffer);
     if (use == lds_uses.end()) {
