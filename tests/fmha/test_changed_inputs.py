@@ -50,12 +50,12 @@ def test_sweeps_and_hard_cases_say_so(wipes_v):
 
 def test_a_comparison_says_so_and_gives_the_next_kernel_the_true_inputs(monkeypatch):
     def wipe(t):
-        return wb.compile(WIPE).launch(1, 64, [t.v, t.o], backend="emulator")
+        return [wb.compile(WIPE).launch(1, 64, [t.v, t.o], backend="emulator")]
 
     def right(t):
         t.o[...] = reference_outputs(wb.Problem.from_flags(TINY), t)[0]
         assert t.v.all()
-        return wb.compile(WIPE).launch(1, 64, list(np.ones((2, 64), np.int16)), backend="emulator")
+        return wipe(make_tensors(wb.Problem.from_flags(TINY)))
 
     monkeypatch.setattr(comparison, "_contenders", lambda *_: [("a", "", wipe), ("b", "", right)])
     table = wb.compare_kernels(TINY)

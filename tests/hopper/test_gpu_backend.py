@@ -117,6 +117,22 @@ def test_time_ab_validates_and_gives_the_spread():
     assert set(table["origin"]) == {"measured"}
 
 
+def test_time_ab_runs_every_launch_of_a_plan():
+    choices = {"usual": {}, "wide": {"n0": 64}}
+    table = wb.time_ab("-b=1 -h=2 -s=1 -s_k=2000 -num_splits=4 -repeat=3", choices)
+    assert table["valid"].all() and (table["ms"] > 0).all()
+
+
+def test_a_kernel_that_changes_its_input_is_caught_on_the_gpu():
+    source = "__global__ void wipe(short* v, short* o) { v[threadIdx.x] = o[threadIdx.x] = 0; }"
+    wipes = wb.OwnPipeline(wb.compile(source, "sm_90"), lambda p, t: (1, 64, [t.v, t.o]))
+    flags = "-b=1 -h=1 -s=8 -d=8"
+    assert list(wb.run(flags, "sm_90", wipes).validation.changed_inputs) == ["V"]
+    table = wb.time_ab(flags, {"wipes": {"pipeline": wipes}, "qr": {"pipeline": "qr"}})
+    assert table["valid"].tolist() == [False, True]
+    assert "changed its input V" in table["reason"][0]
+
+
 def test_a_sweep_is_measured():
     table = wb.sweep(["-b=1 -h=1 -s=200"], target="sm_90", pipeline=["qr", "tma_wgmma"])
     assert table[["status", "time_origin"]].to_numpy().tolist() == [["valid", "measured"]] * 2

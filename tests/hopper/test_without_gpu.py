@@ -8,7 +8,7 @@ import workbench as wb
 from workbench.backends.cuda import runtime as cuda_runtime
 from workbench.backends.hip.runtime import Gpu, Inventory
 from workbench.cli import main
-from workbench.experiments.timing import request_for, spread_table
+from workbench.experiments.timing import requests_for, spread_table
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem.inputs import make_tensors
 from workbench.studies.hopper import benchmark, recordings
@@ -95,7 +95,9 @@ def test_a_tile_that_cannot_fit_is_refused(knobs, cause):
 
 def test_tensor_maps_follow_the_strides_and_land_on_the_kernel_s_arguments():
     problem = wb.Problem(prec="bf16", b=2, h=3, s=50, d=64, iperm=0)
-    request = request_for(problem, dispatch(problem, "sm_90"), make_tensors(problem))
+    (request,) = requests_for(
+        problem, dispatch(problem, "sm_90").plan(problem, make_tensors(problem))
+    )
     maps = request.arguments.tensor_maps
     assert [one.offset for one in maps] == [one.offset for one in request.kernel.arguments[:3]]
     assert maps[0][1:] == ((2, 3, 50, 64), (50 * 3 * 128, 128, 3 * 128, 2), (1, 1, 128, 64))

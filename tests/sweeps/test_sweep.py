@@ -11,7 +11,7 @@ import workbench as wb
 from workbench.cli import main
 from workbench.experiments.store import provenance
 from workbench.experiments.sweeps.shapes import as_problems
-from workbench.fmha.pipelines.variant import Variant
+from workbench.fmha.pipelines.tile_variant import TileVariant
 
 SMALL = "-prec=bf16 -b=1 -h=2 -s=40 -d=128 -mask=t"
 
@@ -52,8 +52,8 @@ def test_only_current_results_are_reused(threads, tmp_path, monkeypatch):
     assert sweep(seed=5).attrs["reused"] == sweep(check=False).attrs["reused"] == 0
     monkeypatch.setattr(provenance, "_WORKBENCH_HASH", "another emulator")
     assert sweep(s=40).attrs["reused"] == 0
-    source = Variant.source.fget
-    monkeypatch.setattr(Variant, "source", property(lambda self: f"\n{source(self)}"))
+    source = TileVariant.source.fget
+    monkeypatch.setattr(TileVariant, "source", property(lambda self: f"\n{source(self)}"))
     edited = sweep(s=40)
     assert edited.attrs["reused"] == 0 and edited["source_hash"][0] != first["source_hash"][1]
     assert len(wb.load_results(tmp_path / "r")) == 7

@@ -80,3 +80,9 @@ def test_the_explorer_offers_only_waves_that_it_can_show():
     explorer.wave.value = explorer.wave.options[-1]
     explorer.pictures["after"].point(0.6, 0.5)
     assert explorer.wave.value > 0 and "PV needs it there" in explorer.readout.value
+
+
+def test_a_comparison_counts_both_launches_of_split_kv():
+    flags = "-prec=bf16 -b=1 -h=2 -s=1 -s_k=256 -d=64 -num_splits=2"
+    row = wb.compare_kernels(flags, pipelines=["unified"], tilings=[]).iloc[0]
+    assert (row["status"], row["cycles"]) == ("valid", wb.run(flags).summary()["cycles"])

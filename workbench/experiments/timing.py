@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench.backends.arguments import pack_arguments
 from workbench.backends.cuda.backend import CudaBackend
 from workbench.backends.interface import Request
 from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import cuda_gpu
-from workbench.backends.validation import check_limits
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.pipelines.variant import Variant
+from workbench.fmha.pipelines.variant import Plan
 from workbench.fmha.problem import Problem, as_problem
-from workbench.fmha.problem.inputs import Tensors, make_tensors
+from workbench.fmha.problem.inputs import bits, make_tensors
 from workbench.fmha.reference.snapshot import Snapshot
 from workbench.fmha.reference.validation import validate
-from workbench.fmha.runs import spot_rows
+from workbench.fmha.runs import checked_rows
 from workbench.support.errors import Unsupported, WorkbenchError
 
 TARGET = "sm_90"
@@ -45,15 +44,18 @@ def time_ab(problem: Problem | str, choices: Mapping[str, Mapping[str, Any]]) ->
     backend = CudaBackend(cuda_gpu(TARGET))
     # Shared inputs would come back from the last kernel, and hide what another did to them.
     tensors = [make_tensors(problem, TARGET) for _ in variants]
-    requests = [request_for(problem, *pair) for pair in zip(variants, tensors, strict=True)]
+    plans = [variant.plan(problem, one) for variant, one in zip(variants, tensors, strict=True)]
     snapshots = [Snapshot(problem, one, TARGET) for one in tensors]
-    executions = backend.launch_interleaved(requests)
-    table = spread_table(problem, list(choices), [run.seconds or () for run in executions])
-    outputs = [one.o.view(f"u{one.o.itemsize}") for one in tensors]
-    same_bits = [np.array_equal(output, outputs[0]) for output in outputs]
-    rows = None if problem.v else spot_rows(problem)
+    seconds = np.zeros((len(plans), problem.repeat))
+    # All first launches are timed in turn, then all second ones, on what the first have written.
+    for stage in itertools.zip_longest(*(requests_for(problem, plan) for plan in plans)):
+        due = {place: request for place, request in enumerate(stage) if request}
+        for place, run in zip(due, backend.launch_interleaved([*due.values()]), strict=True):
+            seconds[place] += run.seconds or ()
+    table = spread_table(problem, list(choices), seconds.tolist())
+    same_bits = [np.array_equal(bits(one.o), bits(tensors[0].o)) for one in tensors]
     pairs = zip(tensors, snapshots, strict=True)
-    checks = [validate(problem, one, rows, before) for one, before in pairs]
+    checks = [validate(problem, one, checked_rows(problem), before) for one, before in pairs]
     return table.assign(
         valid=[check.valid for check in checks],
         sampled=[check.sampled for check in checks],
@@ -64,18 +66,11 @@ def time_ab(problem: Problem | str, choices: Mapping[str, Mapping[str, Any]]) ->
     )
 
 
-def request_for(problem: Problem, variant: Variant, tensors: Tensors) -> Request:
-    kernel = variant.compile()
-    grid, block, args, lds = variant.bind(problem, tensors)
-    if 0 in grid:
+def requests_for(problem: Problem, plan: Plan) -> list[Request]:
+    if plan.main_step.is_empty:
         raise Unsupported("this problem has no query row, so there is nothing to time")
-    if problem.num_splits != 1 and variant.pipeline == "unified":
-        raise Unsupported("split KV takes two launches; time it with wb.run")
-    arguments = pack_arguments(kernel.info, args, grid, block, lds)
     options = LaunchOptions(warmup=problem.warmup, repeat=problem.repeat)
-    request = Request(kernel.code, kernel.info, grid, block, lds, arguments, options)
-    check_limits(request)
-    return request
+    return [step.kernel.request(*step.binding, options) for step in plan.steps if not step.is_empty]
 
 
 def spread_table(

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.backends.device_arrays import borrow, is_borrowed, is_on_gpu
+from workbench.backends.options import LaunchOptions
+from workbench.backends.selection import is_emulated
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import Problem, flags
 from workbench.fmha.problem.inputs import Array, Tensors, element_types, unshared, unwritten_outputs
 from workbench.fmha.problem.limits import check_fits, check_outputs, check_work
-from workbench.fmha.runs import is_emulated, launch_variant
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import find_target
 
@@ -51,6 +52,7 @@ def attention(
     With `target="sm_90"`, GPU tensors are used in place and the results are of their kind.
     """
     refuse_masked(locals())
+    options = LaunchOptions(backend, check=False, timing=False)
     on_gpu = _all_on_gpu(q, k, v, target)
     q, k, v = _operand("q", q), _operand("k", k), _operand("v", v)
     prec = precision_of(q, k, v, target)
@@ -73,7 +75,7 @@ def attention(
     if on_gpu:
         o, lse = _gpu_outputs(problem, q)
     else:
-        check_size(problem, target, backend)
+        check_size(problem, target, options)
         q = zeros_like("q", q) if is_flat else q
         o, lse = unwritten_outputs(problem, element_types(prec, target)[1])
     tensors = Tensors(
@@ -82,8 +84,7 @@ def attention(
         slopes=spread("alibi_slopes", alibi_slopes, (b, h)),
         sink_logits=spread("sink_logits", sink_logits, (h,)),
     )
-    options: dict[str, Any] = {"backend": backend, "check": False, "timing": False}
-    launch_variant(problem, variant, variant.compile(), tensors, **options)
+    variant.plan(problem, tensors).run(options)
     return _as_given(o) if lse is None else (_as_given(o), _as_given(lse))
 
 
@@ -103,9 +104,9 @@ def refuse_masked(arguments: Mapping[str, object]) -> None:
             )
 
 
-def check_size(problem: Problem, target: str, backend: str) -> None:
+def check_size(problem: Problem, target: str, options: LaunchOptions) -> None:
     check_outputs(problem)
-    if is_emulated(target, {"backend": backend}):
+    if is_emulated(target, options):
         check_work(problem, "give fewer heads or rows at a time, or use a GPU")
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
+from workbench.fmha.pipelines.base import Pipeline
 from workbench.fmha.pipelines.knobs import KNOBS, Knobs, read_knobs
 from workbench.fmha.pipelines.own import OwnPipeline
-from workbench.fmha.pipelines.qr import Pipeline, Qr, QrAsync, QrAsyncTrload
+from workbench.fmha.pipelines.qr import Qr, QrAsync, QrAsyncTrload
 from workbench.fmha.pipelines.tdm import QrAsyncLoad, QrTdm
+from workbench.fmha.pipelines.tile_variant import TileVariant
 from workbench.fmha.pipelines.tiles import HEAD_SIZES, Tile, head_sizes
 from workbench.fmha.pipelines.tma_wgmma import TmaWgmma
 from workbench.fmha.pipelines.unified.pipeline import Unified
@@ -18,7 +20,7 @@ from workbench.support.errors import Unsupported
 from workbench.support.spelling import unknown_name
 from workbench.targets import Target, find_target
 
-__all__ = ["KNOBS", "PIPELINES", "Candidate", "Variant", "dispatch", "explain", "pipelines_for"]
+__all__ = ["KNOBS", "PIPELINES", "Candidate", "dispatch", "explain", "pipelines_for"]
 
 # In the order in which they are tried. qr serves all that qr_async_load does, which therefore
 # runs only when it is named.
@@ -58,7 +60,14 @@ def dispatch(
 ) -> Variant:
     """Raises Unsupported, with every candidate's reason, if nothing serves the whole problem."""
     if isinstance(pipeline, OwnPipeline):
-        return cast(Variant, pipeline.variant(problem, find_target(target).name, knobs or {}))
+        return pipeline.variant(problem, find_target(target).name, knobs or {})
+    return tile_variant(problem, target, pipeline, knobs)
+
+
+def tile_variant(
+    problem: Problem, target: str, pipeline: str | None, knobs: Mapping[str, object] | None
+) -> TileVariant:
+    """`dispatch` among the pipelines of PIPELINE_TABLE."""
     refused: dict[str | None, list[str]] = {}
     for candidate, variant in _candidates(problem, target, pipeline, knobs):
         if variant:
@@ -96,7 +105,7 @@ def explain(
 
 def _candidates(
     problem: Problem, target_name: str, wanted: str | None, given: Mapping[str, object] | None
-) -> Iterator[tuple[Candidate, Variant | None]]:
+) -> Iterator[tuple[Candidate, TileVariant | None]]:
     target, knobs = find_target(target_name), read_knobs(given or {})
     if wanted is not None:
         check_pipeline_name(wanted)

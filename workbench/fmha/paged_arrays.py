@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from workbench.backends.options import LaunchOptions
 from workbench.fmha.arrays import (
     as_array,
     check_size,
@@ -20,7 +21,6 @@ from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem, flags
 from workbench.fmha.problem.inputs import Array, Tensors, element_types
 from workbench.fmha.problem.limits import check_fits
-from workbench.fmha.runs import launch_variant
 from workbench.support.errors import WorkbenchError
 
 _BYTES_A_NUMBER = 40  # As a Python integer in a list.
@@ -57,6 +57,7 @@ def paged_attention(
     [tokens, h, d_v], bf16 for fp8 inputs, and the LSE [tokens, h]. Nothing is probed or validated.
     """
     refuse_masked(locals() | knobs)
+    options = LaunchOptions(backend, check=False, timing=False)
     q = _array("q", q, "tokens, h, d")
     k = _array("k_cache", k_cache, "pages, page size, h_k, d")
     v = _array("v_cache", v_cache, "pages, page size, h_k, d_v")
@@ -84,7 +85,7 @@ def paged_attention(
         num_splits=num_splits,
     )
     variant = dispatch(problem, target, "unified", knobs)
-    check_size(problem, target, backend)
+    check_size(problem, target, options)
     dtype = element_types(prec, target)[1]
     check_fits(f"the outputs of {tokens:,} tokens", tokens * h * (d_v * dtype.itemsize + 4))
     o = np.zeros((tokens, h, d_v), dtype)
@@ -104,8 +105,7 @@ def paged_attention(
             v_descale=_descale("v_descale", v_descale),
             block_table=_numbers("block_table", block_table),
         )
-        options: dict[str, Any] = {"backend": backend, "check": False, "timing": False}
-        launch_variant(problem, variant, variant.compile(), tensors, **options)
+        variant.plan(problem, tensors).run(options)
     return (o, lse) if return_lse else o
 
 

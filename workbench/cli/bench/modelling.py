@@ -12,8 +12,7 @@ SHAPE = "-prec=bf16 -b=1 -h=32 -h_k=8 -s=4096 -d=128"
 
 def _cpu_seconds(flags: str, repeats: int) -> float:
     problem = Problem.from_flags(flags)
-    variant = dispatch(problem, "gfx950")
-    kernel, binding = variant.compile(), variant.bind(problem, make_tensors(problem, "gfx950"))
+    kernel, binding = dispatch(problem).plan(problem, make_tensors(problem)).main_step
     return best_of(repeats, lambda: kernel.launch(*binding, check=True, sample=1).cycles).cpu
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from workbench.backends.options import LaunchOptions
 from workbench.experiments.baselines import amd_attention
 from workbench.fmha.dispatcher import dispatch, pipelines_for
 from workbench.fmha.problem import Problem, as_problem
@@ -27,9 +28,9 @@ TRITON_TILINGS = (
     (256, 64, 8, 2, 2),
     (256, 64, 8, 4, 2),
 )
-OPTIONS: dict[str, Any] = {"backend": "emulator", "check": False, "sample": 2}
+OPTIONS = LaunchOptions("emulator", check=False, sample=2)
 
-Launcher = Callable[[Tensors], "Launch"]
+Launcher = Callable[[Tensors], "list[Launch]"]  # The main launch first.
 
 
 def compare_kernels(
@@ -55,15 +56,16 @@ def compare_kernels(
         row = {"kernel": kernel, "config": config}
         fresh = tensors.with_fresh_outputs()
         try:
-            launches[f"{kernel} {config}".strip()] = launch = launcher(fresh)
+            ran = launcher(fresh)
         except Unsupported as error:
             rows.append(row | {"status": "unsupported", "note": str(error)})
         else:
+            launches[f"{kernel} {config}".strip()] = ran[0]
             verdict = _validate_written_rows(problem, fresh, before)
             remark = verdict.remark if verdict.checked or not verdict.valid else "it wrote no row"
             row["status"] = "valid" if verdict.valid and verdict.checked else "invalid"
             row["note"] = "; ".join(filter(None, [remark, CAVEATS.get(device)]))
-            rows.append(row | _figures(problem, launch, device))
+            rows.append(row | _figures(problem, ran, device))
     figures = ["cycles", "vs_best", "ms", "tflops", "matrix_busy", "lds_conflicts", "vgprs"]
     table = pd.DataFrame(rows, columns=["kernel", "config", "status", *figures, "note"])
     table["vs_best"] = table["cycles"] / table.loc[table["status"] == "valid", "cycles"].min()
@@ -97,10 +99,12 @@ def _contenders(
 
 def _ours(
     problem: Problem, target: str, pipeline: str, knobs: dict[str, Any], t: Tensors
-) -> "Launch":
-    variant = dispatch(problem, target, pipeline, knobs)
-    grid, block, args, lds = variant.bind(problem, t)
-    return variant.compile().launch(grid, block, args, lds, **OPTIONS)
+) -> "list[Launch]":
+    plan = dispatch(problem, target, pipeline, knobs).plan(problem, t)
+    ran = plan.run(OPTIONS)
+    if (main := ran.pop(plan.main)) is None:
+        raise Unsupported("the problem has no query row")
+    return [main, *filter(None, ran)]
 
 
 def _require_plain(problem: Problem, t: Tensors, bottom_right: bool) -> None:
@@ -113,24 +117,26 @@ def _require_plain(problem: Problem, t: Tensors, bottom_right: bool) -> None:
         raise Unsupported("it lacks this mask")
 
 
-def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) -> "Launch":
+def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) -> "list[Launch]":
     if find_spec("triton") is None:
         raise Unsupported("Triton is missing: pip install 'fmha-workbench[triton]'")
     from workbench.experiments.baselines.triton_attention import Tiling, launch_attention
 
     _require_plain(problem, t, bottom_right=False)
     causal = problem.mask.active
-    return launch_attention(
-        t.q, t.k, t.v, t.o, causal=causal, tiling=Tiling(*tiling), target=target, **OPTIONS
+    launch = launch_attention(
+        t.q, t.k, t.v, t.o, causal=causal, tiling=Tiling(*tiling), target=target, **vars(OPTIONS)
     )
+    return [launch]
 
 
-def _amd(problem: Problem, target: str, t: Tensors) -> "Launch":
+def _amd(problem: Problem, target: str, t: Tensors) -> "list[Launch]":
     _require_plain(problem, t, bottom_right=True)
     causal = problem.mask.active
-    return amd_attention.launch_attention(
-        t.q, t.k, t.v, t.o, causal=causal, target=target, **OPTIONS
+    launch = amd_attention.launch_attention(
+        t.q, t.k, t.v, t.o, causal=causal, target=target, **vars(OPTIONS)
     )
+    return [launch]
 
 
 def _validate_written_rows(problem: Problem, tensors: Tensors, before: Snapshot) -> Validation:
@@ -143,12 +149,13 @@ def _validate_written_rows(problem: Problem, tensors: Tensors, before: Snapshot)
     return validate(problem, tensors, rows, before)
 
 
-def _figures(problem: Problem, launch: "Launch", device: str) -> dict[str, Any]:
-    profile = launch.profile(device)
+def _figures(problem: Problem, ran: "list[Launch]", device: str) -> dict[str, Any]:
+    launch, profile = ran[0], ran[0].profile(device)
+    seconds = sum(one.modelled_seconds(device) for one in ran)
     return {
-        "cycles": profile.cycles,
-        "ms": profile.seconds * 1e3,
-        "tflops": problem.flop / profile.seconds / 1e12,
+        "cycles": sum(one.profile(device).cycles for one in ran),
+        "ms": seconds * 1e3,
+        "tflops": problem.flop / seconds / 1e12,
         "matrix_busy": profile.roofline().set_index("resource").loc["matrix", "utilization"],
         "lds_conflicts": launch.counters["SQ_LDS_BANK_CONFLICT"] // len(launch.workgroups),
         "vgprs": launch.request.kernel.vgprs,

@@ -12,7 +12,7 @@ from workbench.backends.cuda.jobs import LoadedJob, Stopwatch
 from workbench.backends.cuda.runtime import on_device
 from workbench.backends.device_arrays import borrow
 from workbench.backends.selection import cuda_gpu
-from workbench.experiments.timing import TARGET, request_for, spread_table
+from workbench.experiments.timing import TARGET, requests_for, spread_table
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors
@@ -61,7 +61,8 @@ def beside_torch(
     requests = []
     for name, variant in variants.items():
         arrays: list[Any] = [borrow("a tensor", one) for one in (q, k, v, outputs[name])]
-        requests.append(request_for(p, variant, Tensors(*arrays)))
+        (request,) = requests_for(p, variant.plan(p, Tensors(*arrays)))  # No feature, so no split.
+        requests.append(request)
     with on_device(gpu.ordinal), contextlib.ExitStack() as resources:
         starts: list[Any] = [functools.partial(run_torch, name) for name in BACK_ENDS]
         starts += [LoadedJob(gpu.ordinal, as_job(one), resources).start for one in requests]

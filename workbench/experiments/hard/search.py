@@ -54,7 +54,7 @@ class HardCases:
     def _tile(self, base: Problem) -> tuple[int, int]:
         subject = self._subject
         if isinstance(subject.pipeline, OwnPipeline):
-            return subject.pipeline.tile
+            return subject.pipeline.tile_for(subject.knobs)
         tile = dispatch(base, subject.target, subject.pipeline, subject.knobs).tile
         return tile.m0, tile.n0
 

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from workbench.api.kernel import Kernel
+from workbench.backends.options import LaunchOptions
 from workbench.experiments.hard.twists import TWISTS, changes_strides, twisted
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.knobs import Knobs
 from workbench.fmha.pipelines.own import OwnPipeline
-from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem, as_problem
-from workbench.fmha.problem.inputs import Array, Tensors, make_tensors, query_rows
-from workbench.fmha.runs import Run, launch_variant, run_variant
+from workbench.fmha.problem.inputs import Array, Tensors, bits, make_tensors, query_rows
+from workbench.fmha.runs import Run, run_variant
 from workbench.probes.nans import COLUMNS as NAN_COLUMNS
 from workbench.support.errors import KernelFault, Unsupported
+from workbench.targets import DEFAULT_TARGET
 
 _SECOND_FILL = 0x5A
 _CK_PAGE = 128
@@ -45,8 +46,8 @@ class Subject:
         knobs: Knobs,
         schedule: str | int,
     ) -> Subject:
-        kernel = pipeline.kernel if isinstance(pipeline, OwnPipeline) else None
-        usual = kernel.code.target.name if isinstance(kernel, Kernel) else "gfx950"
+        kernel = pipeline.main_kernel if isinstance(pipeline, OwnPipeline) else None
+        usual = kernel.code.target.name if isinstance(kernel, Kernel) else DEFAULT_TARGET
         return cls(pipeline, target or usual, knobs, schedule)
 
 
@@ -58,20 +59,14 @@ class Trial:
         try:
             self._variant = dispatch(problem, subject.target, subject.pipeline, subject.knobs)
             tensors = self._tensors()
-            if isinstance(own := subject.pipeline, OwnPipeline) and own.is_triton:
-                self._variant = cast(Variant, own.variant(problem, subject.target, {}, tensors))
-            self._variant.bind(problem, tensors)
+            self._variant.plan(problem, tensors)
         except Unsupported as refusal:
             raise Refused(str(refusal)) from None
-        self._options: dict[str, Any] = {
-            "backend": "emulator",
-            "timing": False,
-            "schedule": subject.schedule,
-        }
+        self._options = LaunchOptions("emulator", timing=False, schedule=subject.schedule)
         self.run: Run | None = None
         self.fault: str | None = None
         try:
-            self.run = run_variant(problem, self._variant, tensors, check=True, **self._options)
+            self.run = run_variant(problem, self._variant, tensors, self._options, check=True)
         except KernelFault as fault:
             self.fault = str(fault)
 
@@ -131,26 +126,24 @@ class Trial:
         columns = ["tensor", "sequence", "head", "row", "first_column", "elements"]
         rows: list[tuple[Any, ...]] = []
         if self.run is not None and not self.run.valid:
-            again = self._tensors()
-            for array in (again.o, again.lse):
-                if array is not None:
-                    _bits(array)[...] = _fill(array)
-            options = {"check": False, **self._options}
-            launch_variant(self.problem, self._variant, self.run.kernel, again, **options)
-            rows += self._kept_rows("O", self.run.tensors.o, again.o)
-            if self.run.tensors.lse is not None and again.lse is not None:
-                kept = self._kept_rows("LSE", self.run.tensors.lse[..., None], again.lse[..., None])
-                rows += [(*row[:4], None, 1) for row in kept]
+            again = self._variant.plan(self.problem, self._tensors(), self.run.kernel)
+            for array in again.outputs.values():
+                bits(array)[...] = _fill(array)
+            again.run(replace(self._options, check=False))
+            for name, array in again.outputs.items():
+                rows += self._kept_rows(name, self.run.plan.outputs[name], array)
         return pd.DataFrame(rows, columns=columns).astype({"first_column": "Int64"})
 
     def _kept_rows(self, name: str, first: Array, second: Array) -> list[tuple[Any, ...]]:
-        kept = np.isnan(first) & (_bits(second) == _fill(second))
-        return [
-            (name, sequence, head, row, part[head, row].argmax(), part[head, row].sum())
-            for sequence in range(self.problem.b)
-            for part in [query_rows(self.problem, kept, sequence)]
-            for head, row in np.argwhere(part.any(axis=2)).tolist()
-        ]
+        kept = np.isnan(first) & (bits(second) == _fill(second))
+        rows = []
+        for sequence in range(self.problem.b):
+            part = query_rows(self.problem, kept, sequence)
+            for head, row in np.argwhere(np.atleast_3d(part).any(axis=2)).tolist():
+                elements = part[head, row]
+                column = elements.argmax() if elements.ndim else None
+                rows.append((name, sequence, head, row, column, elements.sum()))
+        return rows
 
     @cached_property
     def first_nan(self) -> pd.DataFrame:
@@ -215,10 +208,6 @@ def try_case(
 ) -> Trial:
     """Runs one problem on the emulator with every check. A fault is a symptom, not an error."""
     return Trial(Subject.of(pipeline, target, knobs, schedule), as_problem(problem), twist)
-
-
-def _bits(array: Array) -> Array:
-    return array.view(f"u{array.itemsize}")
 
 
 def _fill(array: Array) -> int:

@@ -3,15 +3,14 @@
 import hashlib
 import os
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from workbench.api.kernel import Kernel
-from workbench.backends.selection import matching_gpu
-from workbench.fmha.runs import is_emulated
+from workbench.backends.options import LaunchOptions
+from workbench.backends.selection import is_emulated, matching_gpu
 from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import key_of
 from workbench.toolchain.discovery import PACKAGE, find_compiler, shipped_folder
@@ -46,7 +45,9 @@ def _workbench_hash() -> str:
 _WORKBENCH_HASH = _workbench_hash()
 
 
-def provenance(kernel: Kernel, source: str, options: Mapping[str, Any]) -> dict[str, str]:
+def provenance(
+    kernel: Kernel, helpers: Iterable[Kernel], source: str, options: LaunchOptions
+) -> dict[str, str]:
     """A saved result is current exactly when its fingerprint equals this one."""
     target = kernel.code.target.name
     place: object = "emulator"
@@ -61,6 +62,6 @@ def provenance(kernel: Kernel, source: str, options: Mapping[str, Any]) -> dict[
         "code_hash": kernel.code.sha256,
         "workbench_hash": key_of(_WORKBENCH_HASH, headers_hash),
     }
-    # The sources count too, since a run may launch a second kernel, as split KV does.
-    fingerprint = key_of(facts, np.__version__, place, options.get("sample"))
+    others = [helper.code.sha256 for helper in helpers]
+    fingerprint = key_of(facts, others, np.__version__, place, options.sample)
     return facts | {"fingerprint": fingerprint}

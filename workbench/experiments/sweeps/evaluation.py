@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from workbench.experiments.store.columns import RESULT_COLUMNS
@@ -26,14 +27,15 @@ def evaluate(point: Point, saved: Mapping[str, Any] | None = None) -> Row:
         variant = dispatch(problem, point.target, point.pipeline, dict(point.knobs))
         known = {"kernel": variant.name, "pipeline": variant.pipeline}
         kernel = variant.compile()
-        options = dict(point.options)
-        if options.get("sample") == "auto" and not slow_to_emulate(problem):
-            del options["sample"]
-        known |= provenance(kernel, variant.source, options)
+        options = point.launch_options()
+        if options.sample == "auto" and not slow_to_emulate(problem):
+            options = replace(options, sample=None)
+        known |= provenance(kernel, variant.helpers(problem), variant.source, options)
         if saved and _is_current(saved, known):
             return {name: saved.get(name) for name in RESULT_COLUMNS} | known | {"reused": True}
         tensors = affordable_tensors(problem, point.target, options)
-        result = run_variant(problem, variant, tensors, kernel=kernel, **options)
+        device = point.options.get("device")
+        result = run_variant(problem, variant, tensors, options, kernel=kernel, device=device)
         return result.figures() | known
     except Exception as error:
         return known | failure(error)

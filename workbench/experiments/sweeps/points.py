@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import shlex
@@ -11,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.backends.options import LaunchOptions
+from workbench.backends.selection import is_emulated
 from workbench.experiments.store.columns import RESULT_COLUMNS
 from workbench.fmha.dispatcher import KNOBS
 from workbench.fmha.pipelines.own import OwnPipeline
@@ -20,14 +23,8 @@ from workbench.support.spelling import suggestion
 
 MOST_POINTS = 100_000
 # The options of `run`, with their defaults.
-OPTIONS = {
-    "backend": "auto",
-    "check": None,
-    "timing": None,
-    "sample": None,
-    "schedule": "early",
-    "device": None,
-}
+OPTIONS = {name: value for name, value in vars(LaunchOptions()).items() if name not in FLAG_NAMES}
+OPTIONS["device"] = None
 _SHAPE = ("prec", "b", "h", "h_k", "s", "s_k", "d", "d_v", "mask")
 
 
@@ -44,6 +41,16 @@ class Point:
 
     def problem(self) -> Problem:
         return self.base.replace(**self.changes) if self.changes else self.base
+
+    def launch_options(self) -> LaunchOptions:
+        """Raises only here, so that a wrong option is one point's error and not the sweep's."""
+        return LaunchOptions(**{n: v for n, v in self.options.items() if n != "device"})
+
+    @property
+    def needs_gpu(self) -> bool:
+        with contextlib.suppress(WorkbenchError):
+            return not is_emulated(self.target, self.launch_options())
+        return False
 
     def columns(self) -> dict[str, Any]:
         """What was asked. `command` identifies the point, and repeats it from a shell."""
@@ -83,17 +90,23 @@ class Point:
 
 def expand(problems: list[Problem], axes: Mapping[str, Any]) -> list[Point]:
     """`axes` holds target, pipeline, and any of the options, knobs and flags."""
-    known = ["target", "pipeline", *OPTIONS, *KNOBS, *FLAG_NAMES]
+    values = {name: _values(name, axis) for name, axis in axes.items()}
+    own = {id(one): one for one in values.get("pipeline", ()) if isinstance(one, OwnPipeline)}
+    knob_names = [
+        *KNOBS,
+        *(name for one in own.values() for name in one.knobs if name not in KNOBS),
+    ]
+    for name in RESULT_COLUMNS.keys() & knob_names:
+        raise WorkbenchError(f"the knob {name} has the name of a result's column; rename it")
+    known = ["target", "pipeline", *OPTIONS, *knob_names, *FLAG_NAMES]
     for name in axes.keys() - known:
         raise WorkbenchError(
-            f"{name!r} is not a knob ({', '.join(KNOBS)}), an option ({', '.join(OPTIONS)}) "
+            f"{name!r} is not a knob ({', '.join(knob_names)}), an option ({', '.join(OPTIONS)}) "
             f"or one of CK's flags{suggestion(name, known)}"
         )
-    values = {name: _values(name, axis) for name, axis in axes.items()}
     if "seed" in values:
         values["seed"] = [flags.drawn_seed(seed) for seed in values["seed"]]
-    own = {id(one): one.name for one in values.get("pipeline", ()) if isinstance(one, OwnPipeline)}
-    if len(set(own.values())) < len(own):
+    if len({one.name for one in own.values()}) < len(own):
         raise WorkbenchError("two of the pipelines have one name; give each its own name=")
     count = len(problems) * math.prod(map(len, values.values()))
     if count > MOST_POINTS:
@@ -103,7 +116,7 @@ def expand(problems: list[Problem], axes: Mapping[str, Any]) -> list[Point]:
         chosen = {n: v for n, v in zip(values, combination, strict=True) if v is not None}
         changes, knobs, options = (
             {name: value for name, value in chosen.items() if name in names}
-            for names in (FLAG_NAMES, KNOBS, OPTIONS)
+            for names in (FLAG_NAMES, knob_names, OPTIONS)
         )
         target, pipeline = str(chosen.get("target")), chosen.get("pipeline")
         points.append(Point(problem, changes, target, pipeline, knobs, options))

@@ -21,7 +21,6 @@ from workbench.experiments.sweeps.points import Point, expand
 from workbench.experiments.sweeps.shapes import Problems, as_problems
 from workbench.experiments.sweeps.workers import LocalWorkers, as_executor
 from workbench.fmha.problem import flags
-from workbench.fmha.runs import is_emulated
 from workbench.support.errors import WorkbenchError
 
 _MOST_DEFAULT_WORKERS = 16
@@ -99,7 +98,7 @@ class Sweep:
 
     def _default_workers(self) -> int:
         """One where a GPU will run points: two launches at once would spoil each other's times."""
-        if not all(is_emulated(point.target, point.options) for point in self.points):
+        if any(point.needs_gpu for point in self.points):
             return 1
         return max(1, min(int(loky.cpu_count()), len(self.points), _MOST_DEFAULT_WORKERS))
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from workbench.backends.device_arrays import address_of, is_borrowed
 from workbench.fmha.pipelines.tiles import Tile
+from workbench.fmha.pipelines.variant import Binding
 from workbench.fmha.problem import Problem, dropout
 from workbench.fmha.problem.inputs import Array, Tensors, element_types, unshared
 from workbench.fmha.problem.limits import check_fits
@@ -17,13 +18,6 @@ from workbench.targets import Target
 _PIECE_BYTES = 16
 # A kernel's offsets within one tile, of at most 256 rows and 256 columns, have 31 bits.
 _LARGEST_STRIDE_BYTES = 2**31 // 512
-
-
-class Binding(NamedTuple):
-    grid: tuple[int, int, int]
-    block: tuple[int, int, int]
-    args: dict[str, Any]
-    lds: int  # Dynamic LDS.
 
 
 def query_tiles(problem: Problem, tile: Tile) -> int:
@@ -41,7 +35,7 @@ def bind(
 ) -> Binding:
     """An input whose strides the kernel cannot follow is copied; all others are used in place."""
     p, t = problem, tensors
-    _check_tensors(p, t, target)
+    check_tensors(p, t, target, (1 if p.group else p.b, p.h_k, p.k_starts[-1]))
     if not addressable(t.o, vectorised):
         raise Unsupported(f"the kernel cannot write an output with byte strides {t.o.strides}")
     views = {
@@ -63,15 +57,8 @@ def bind(
         "heads": np.uint32(p.h),
         "heads_per_kv_head": np.uint32(p.h // p.h_k),
         "query_tiles": np.uint32(query_tiles(p, tile)),
-        "d": np.int32(p.d),
-        "d_v": np.int32(p.d_v),
-        "scale": np.float32(p.scale * t.q_descale * t.k_descale),
-        "soft_cap": np.float32(p.logits_soft_cap),
-        "window_left": np.int32(p.mask.left),
-        "window_right": np.int32(p.mask.right),
-        "sink_keys": np.int32(p.mask.sinks),
-        "mask_bottom_right": np.uint32(p.mask.bottom_right),
-        "alibi_bottom_right": np.uint32(p.mask.bottom_right or not p.mask.active),
+        **score_fields(p, t),
+        **mask_fields(p),
         "bias_is_float": np.uint32(t.bias is not None and t.bias.dtype == np.float32),
         "dropout_stream": np.uint32(dropout.stream(p)),
         "dropout_threshold": np.uint32(dropout.threshold(p)),
@@ -80,15 +67,34 @@ def bind(
     return Binding((p.h, query_tiles(p, tile), p.b), (tile.waves * target.wave_size, 1, 1), args, 0)
 
 
-def _check_tensors(p: Problem, t: Tensors, target: Target) -> None:
-    """A wrong shape or type would give a wrong answer rather than a fault."""
-    batch, s_q, s_k = 1 if p.group else p.b, p.q_starts[-1], p.k_starts[-1]
+def score_fields(p: Problem, t: Tensors) -> dict[str, Any]:
+    return {
+        "d": np.int32(p.d),
+        "d_v": np.int32(p.d_v),
+        "scale": np.float32(p.scale * t.q_descale * t.k_descale),
+        "soft_cap": np.float32(p.logits_soft_cap),
+    }
+
+
+def mask_fields(p: Problem) -> dict[str, Any]:
+    return {
+        "window_left": np.int32(p.mask.left),
+        "window_right": np.int32(p.mask.right),
+        "sink_keys": np.int32(p.mask.sinks),
+        "mask_bottom_right": np.uint32(p.mask.bottom_right),
+        "alibi_bottom_right": np.uint32(p.mask.bottom_right or not p.mask.active),
+    }
+
+
+def check_tensors(p: Problem, t: Tensors, target: Target, keys: tuple[int, ...]) -> None:
+    """A wrong shape would give a wrong answer and no fault. K and V begin with the axes `keys`."""
+    batch, s_q = 1 if p.group else p.b, p.q_starts[-1]
     inputs, output = element_types(p.prec, target.name)
     float32 = np.dtype(np.float32)
     wanted = {
         "q": ((batch, p.h, s_q, p.d), [inputs]),
-        "k": ((batch, p.h_k, s_k, p.d), [inputs]),
-        "v": ((batch, p.h_k, s_k, p.d_v), [inputs]),
+        "k": ((*keys, p.d), [inputs]),
+        "v": ((*keys, p.d_v), [inputs]),
         "o": ((batch, p.h, s_q, p.d_v), [output]),
         "lse": ((batch, p.h, s_q), [float32]),
         "bias": ((batch, p.h, s_q, p.max_s_k), [float32] if p.fp8 else [inputs, float32]),

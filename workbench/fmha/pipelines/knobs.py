@@ -70,3 +70,8 @@ def read_knobs(given: Mapping[str, object]) -> dict[str, KnobValue]:
         if name not in KNOBS:
             raise WorkbenchError(unknown_name("knob", name, KNOBS))
     return {name: KNOBS[name].read(value) for name, value in given.items() if value is not None}
+
+
+def name_suffixes(chosen: Knobs, usual: Knobs) -> list[str]:
+    """What a kernel's name says of the knobs that are not at their usual value."""
+    return [f"{name}_{value}" for name, value in chosen.items() if value != usual[name]]

@@ -1,28 +1,27 @@
-"""A user's own kernel, described once so that it runs wherever one of our pipelines does."""
+"""A user's own kernels, described once so that they run wherever one of our pipelines does."""
 
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from workbench.api.kernel import Kernel
-from workbench.api.triton_kernel import TritonKernel, from_triton
-from workbench.backends.validation import as_extent, whole_number
-from workbench.fmha.pipelines.binding import Binding
-from workbench.fmha.problem import Problem, flags
-from workbench.fmha.problem.inputs import Tensors, make_tensors
+from workbench.backends.options import LaunchOptions, whole_number
+from workbench.fmha.pipelines.knobs import Knob, Knobs
+from workbench.fmha.pipelines.own_variant import OwnVariant
+from workbench.fmha.problem import FLAG_NAMES, Problem, flags
 from workbench.fmha.reference.forward import Rows
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.support.spelling import unknown_name
 from workbench.toolchain.names import spellings
 
-Position = tuple[int, int, int]
-
 # Few kernels take every mask, so `mask` stands for three features.
 _MASKS = frozenset({"causal", "window", "bottom_right"})
 FEATURES = frozenset({*Problem().needs, *_MASKS, "gqa", "strides"})
+# A knob is a keyword of run, sweep and hard_cases, so it cannot be one that they already have.
+_TAKEN = {*FLAG_NAMES, *vars(LaunchOptions()), "problem", "problems", "target", "pipeline"}
+_TAKEN |= {"device", "executor", "workers", "store", "progress", "only", "mixed", "twist"}
 
 
 def features_of(problem: Problem) -> set[str]:
@@ -41,35 +40,51 @@ def features_of(problem: Problem) -> set[str]:
 class OwnPipeline:
     """Give it as `pipeline=` to `wb.run`, `wb.sweep`, `wb.attention` and `wb.hard_cases`.
 
-    kernel    A Kernel; a function (problem, target) that returns one; or a `@triton.jit` function.
-    bind      A function (problem, tensors) that returns (grid, block, args) and perhaps dynamic
-              LDS, as for `Kernel.launch`; for Triton, (grid, keyword arguments). It may raise
-              `wb.Unsupported`.
-    only      CK's flags that the kernel is built for, such as "-prec=fp16 -d=64".
-    features  What else it serves; any other problem is refused by name.
-    tile      The query rows of a workgroup and the keys of an iteration, to place the hard cases.
-    rows      A function (problem, (x, y, z)) that lists the (sequence, head, range of rows) that a
-              workgroup writes. Only `sample=` needs it.
+    kernel      A Kernel or a `@triton.jit` function; a list of them, to launch in order; or a
+                function (problem, target) that returns either.
+    bind        A function (problem, tensors) that returns (grid, block, args) and perhaps dynamic
+                LDS, as for `Kernel.launch`; for Triton, (grid, keyword arguments). For a list of
+                kernels it returns a list of those. It may raise `wb.Unsupported`.
+    only        CK's flags that the kernel is built for, such as "-prec=fp16 -d=64".
+    features    What else it serves; any other problem is refused by name.
+    tile        A workgroup's query rows and an iteration's keys, or a function that returns them.
+    rows        A function (problem, (x, y, z)) that lists the (sequence, head, range of rows) that
+                a workgroup of the main kernel works on. Only `sample=` needs it.
+    knobs       Each knob's values, the default first. Every function above gets them as keywords.
+    workspaces  A function (problem) that returns {name: (shape, dtype)}, for `tensors.workspaces`.
+    main        The place in the list of the kernel that reports and probes are about.
     """
 
     def __init__(
         self,
-        kernel: Kernel | Callable[[Problem, str], Kernel],
-        bind: Callable[[Problem, Tensors], tuple[Any, ...]],
+        kernel: Kernel | Sequence[Any] | Callable[..., Any],
+        bind: Callable[..., Sequence[Any]],
         *,
         only: str = "",
         features: Iterable[str] | str = (),
-        tile: tuple[int, int] = (64, 64),
-        rows: Callable[[Problem, Position], list[Rows]] | None = None,
+        tile: tuple[int, int] | Callable[..., tuple[int, int]] = (64, 64),
+        rows: Callable[..., list[Rows]] | None = None,
         name: str | None = None,
+        knobs: Mapping[str, Iterable[Any]] | None = None,
+        workspaces: Callable[..., Mapping[str, Any]] | None = None,
+        main: int = 0,
     ) -> None:
-        if not (isinstance(kernel, Kernel) or callable(kernel)) or not callable(bind):
-            raise WorkbenchError("OwnPipeline takes a Kernel (or a function), then a function")
-        if not isinstance(tile, tuple | list) or len(tile) != 2:
-            raise WorkbenchError(f"tile is (query rows, keys), not {tile!r}")
-        self.kernel, self.bind, self.rows = kernel, bind, rows
-        self.tile = whole_number("tile", tile[0], 1), whole_number("tile", tile[1], 1)
-        symbol = kernel.name if isinstance(kernel, Kernel) else getattr(kernel, "__name__", "own")
+        self.main = whole_number("main", main, 0)
+        self.main_kernel = kernel
+        if isinstance(kernel, list | tuple) and main < len(kernel):
+            self.main_kernel = kernel[main]
+        is_built = isinstance(self.main_kernel, Kernel)
+        if not (is_built or callable(self.main_kernel)) or not callable(bind):
+            raise WorkbenchError(
+                "OwnPipeline takes a Kernel (or a function, or a list that holds the main one), "
+                "then a function"
+            )
+        if not (workspaces is None or callable(workspaces)):
+            raise WorkbenchError("workspaces is a function that returns {name: (shape, dtype)}")
+        self.kernel, self.bind, self.rows, self.workspaces = kernel, bind, rows, workspaces
+        self.tile, self.knobs = tile, _read_knobs(knobs or {})
+        self.tile_for({})
+        symbol = getattr(self.main_kernel, "name" if is_built else "__name__", "own")
         self.name = name or spellings(symbol)[-1]
         self.only = read_only_flags(only)
         self.features = _read_features(features) | features_of(Problem(**self.only))
@@ -82,41 +97,23 @@ class OwnPipeline:
     def __repr__(self) -> str:
         return f"OwnPipeline({self.name}, features={sorted(self.features)})"
 
-    @property
-    def is_triton(self) -> bool:
-        return type(self.kernel).__module__.startswith("triton.")
+    def chosen(self, given: Mapping[str, object]) -> Knobs:
+        """Every knob's value. One that is None keeps its default."""
+        return {
+            name: knob.values[0] if given.get(name) is None else knob.read(given[name])
+            for name, knob in self.knobs.items()
+        }
 
-    def variant(
-        self,
-        problem: Problem,
-        target: str,
-        knobs: Mapping[str, object],
-        tensors: Tensors | None = None,
-    ) -> OwnVariant:
-        """Triton specialises a kernel for its `tensors`: by default the problem's usual ones."""
+    def tile_for(self, knobs: Mapping[str, object]) -> tuple[int, int]:
+        tile = self.tile(**self.chosen(knobs)) if callable(self.tile) else self.tile
+        if not isinstance(tile, tuple | list) or len(tile) != 2:
+            raise WorkbenchError(f"tile is (query rows, keys), not {tile!r}")
+        return whole_number("tile", tile[0], 1), whole_number("tile", tile[1], 1)
+
+    def variant(self, problem: Problem, target: str, knobs: Mapping[str, object]) -> OwnVariant:
         if reasons := list(self._objections(problem, knobs)):
             raise Unsupported(f"{self.name} {', and '.join(reasons)}")
-        kernel = self.kernel
-        if self.is_triton:
-            kernel = self.specialised(problem, tensors or make_tensors(problem, target), target)[1]
-        elif not isinstance(kernel, Kernel):
-            kernel = kernel(problem, target)
-        if not isinstance(kernel, Kernel):
-            raise WorkbenchError(f"{self.name} returned {type(kernel).__name__}, not a Kernel")
-        if (built_for := kernel.code.target.name) != target:
-            raise Unsupported(f"{self.name} is built for target={built_for!r}, not {target}")
-        return OwnVariant(self, kernel, kernel.name, self.name, target, self.identity)
-
-    def specialised(self, problem: Problem, t: Tensors, target: str) -> tuple[Any, TritonKernel]:
-        grid, keywords = self.bound(problem, t, {2: "(grid, keyword arguments)"})
-        return grid, from_triton(self.kernel, target=target, **keywords)
-
-    def bound(self, problem: Problem, t: Tensors, forms: Mapping[int, str]) -> tuple[Any, ...]:
-        result = self.bind(problem, t)
-        if not isinstance(result, tuple | list) or len(result) not in forms:
-            wanted = " or ".join(forms.values())
-            raise WorkbenchError(f"the bind function of {self.name} must return {wanted}")
-        return tuple(result)
+        return OwnVariant(self, problem, target, self.chosen(knobs))
 
     def _objections(self, problem: Problem, knobs: Mapping[str, object]) -> Iterable[str]:
         built_for = Problem(**{"h": problem.h, "b": problem.b, **self.only})
@@ -125,47 +122,8 @@ class OwnPipeline:
                 yield f"takes only {name}={flags.written(getattr(built_for, name))}"
         if missing := features_of(problem) - self.features:
             yield f"does not support {' or '.join(sorted(missing))}"
-        if given := [name for name, value in knobs.items() if value is not None]:
-            yield f"has no knob {' or '.join(given)}"
-
-
-@dataclass(frozen=True)
-class OwnVariant:
-    """The part of `Variant` that runs and sweeps use."""
-
-    own: OwnPipeline
-    kernel: Kernel
-    name: str
-    pipeline: str
-    target: str
-    source: str
-
-    def compile(self, defines: Mapping[str, object] | None = None) -> Kernel:
-        if defines:
-            raise Unsupported(f"{self.name} came compiled: build it with defines={dict(defines)}")
-        return self.kernel
-
-    def bind(self, problem: Problem, tensors: Tensors) -> Binding:
-        if self.own.is_triton:
-            grid, built = self.own.specialised(problem, tensors, self.target)
-            if built.code.sha256 != self.kernel.code.sha256:
-                raise Unsupported(
-                    f"Triton specialises {self.name} differently for the strides or alignment of "
-                    "these tensors; make them contiguous"
-                )
-            block, args, lds = built.block, built.args, built.lds
-        else:
-            forms = {3: "(grid, block, args)", 4: "(grid, block, args, lds)"}
-            grid, block, args, *dynamic = self.own.bound(problem, tensors, forms)
-            lds = dynamic[0] if dynamic else 0
-        is_empty = 0 in (grid if isinstance(grid, tuple | list) else [grid])
-        grid = (0, 0, 0) if is_empty else as_extent("grid", grid)
-        return Binding(grid, as_extent("block", block), args, lds)
-
-    def rows(self, problem: Problem, workgroup: Position) -> list[Rows]:
-        if self.own.rows is None:
-            raise Unsupported(f"to run a sample, {self.pipeline} must say what it writes: rows=")
-        return self.own.rows(problem, workgroup)
+        if foreign := [n for n in knobs if n not in self.knobs and knobs[n] is not None]:
+            yield f"has no knob {' or '.join(foreign)}"
 
 
 def read_only_flags(text: str) -> dict[str, Any]:
@@ -183,3 +141,17 @@ def _read_features(given: Iterable[str] | str) -> set[str]:
     if unknown := names - FEATURES:
         raise WorkbenchError(unknown_name("feature", min(map(str, unknown)), sorted(FEATURES)))
     return names - {"mask"} | (_MASKS if "mask" in names else set())
+
+
+def _read_knobs(given: Mapping[str, Iterable[Any]]) -> dict[str, Knob]:
+    if not isinstance(given, Mapping):
+        raise WorkbenchError(f"knobs is such as {{'stages': (2, 3)}}, not {given!r}")
+    knobs = {}
+    for name, values in given.items():
+        if name in _TAKEN or not str(name).isidentifier():
+            raise WorkbenchError(f"a knob cannot be called {name!r}; choose a free keyword")
+        listed = () if isinstance(values, str) or not isinstance(values, Iterable) else (*values,)
+        if not listed:
+            raise WorkbenchError(f"the knob {name} needs a list of values, not {values!r}")
+        knobs[name] = Knob(name, listed, "the user's")
+    return knobs

@@ -5,12 +5,18 @@ The tiles and the faulty knob values follow ROCm/rocm-libraries pull request 775
 
 from __future__ import annotations
 
+from workbench.fmha.pipelines.base import (
+    Pipeline,
+    check_equal_shares,
+    check_lds,
+    usual_keys,
+    waves_and_op,
+)
 from workbench.fmha.pipelines.binding import can_vectorise
 from workbench.fmha.pipelines.knobs import Knobs, KnobValue
-from workbench.fmha.pipelines.qr import Pipeline, check_equal_shares, usual_keys, waves_and_op
 from workbench.fmha.pipelines.tdm_padding import K_PADDING, UNPADDED, V_PADDING, Padding
+from workbench.fmha.pipelines.tile_variant import TileVariant
 from workbench.fmha.pipelines.tiles import ELEMENT_BYTES, Tile
-from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.support.errors import Unsupported
 from workbench.targets import Feature, Target, targets_with
@@ -57,14 +63,11 @@ class _PrefetchLoops(Pipeline):
         choices: _Choices,
         policy: dict[str, int | str],
         paddings: tuple[Padding, Padding] = (UNPADDED, UNPADDED),
-    ) -> Variant:
+    ) -> TileVariant:
         chosen = choices.values
         buffers = int(chosen["buffers"])
         lds_bytes = _lds_bytes(tile, buffers, *paddings)
-        if lds_bytes > target.lds_bytes:
-            raise Unsupported(
-                f"needs {lds_bytes} bytes of LDS, and {target.name} has {target.lds_bytes}"
-            )
+        check_lds(target, lds_bytes)
         policy = policy | {
             "kBuffers": buffers,
             "kLdsBytes": lds_bytes,
@@ -85,7 +88,7 @@ class QrTdm(_PrefetchLoops):
         *("strides", "v_distribution", "p_order", "sink_plan"),
     )
 
-    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
+    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> TileVariant:
         k_usual, v_usual = K_PADDING.get(tile.k0, UNPADDED), V_PADDING.get(tile.n1, UNPADDED)
         padded = knobs.get("padding") != "none"
         if not padded and (knobs.get("k_pad") or knobs.get("v_pad")):
@@ -127,7 +130,7 @@ class QrAsyncLoad(_PrefetchLoops):
     targets = targets_with(Feature.SCATTERED_COPIES | Feature.TRANSPOSING_LOADS)
     knobs = ("m0", "n0", "buffers", "k_tile", "waits", "swizzle")
 
-    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
+    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> TileVariant:
         choices = self._choices(problem, tile, knobs, swizzle="xor")
         check_equal_shares(target, tile, "K", tile.n0 * tile.k0 * ELEMENT_BYTES)
         swizzled = choices.values["swizzle"] == "xor"

@@ -17,8 +17,8 @@ class Tile:
     n1: int  # V head size.
     k1: int  # Keys of PV that LDS holds at once.
     d: int  # QK head size.
-    waves: int
-    mma: tuple[int, int, int]  # Rows, columns and depth of the matrix op.
+    waves: int = 0  # A user's description says neither this nor the next.
+    mma: tuple[int, int, int] = (0, 0, 0)  # Rows, columns and depth of the matrix op.
     longest_query: int | None = None  # A decode tile is chosen for no longer sequences.
 
     def __str__(self) -> str:

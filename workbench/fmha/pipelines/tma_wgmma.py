@@ -11,14 +11,16 @@ import numpy as np
 from workbench.api.kernel import Kernel
 from workbench.backends.cuda.runtime import attribute, inventory
 from workbench.backends.device_arrays import is_borrowed
-from workbench.backends.interface import TensorMap
-from workbench.fmha.pipelines.binding import Binding, can_vectorise
-from workbench.fmha.pipelines.knobs import Knobs
-from workbench.fmha.pipelines.qr import Pipeline
+from workbench.backends.interface import Extent, TensorMap
+from workbench.fmha.pipelines.base import ELEMENTS, Pipeline, check_lds
+from workbench.fmha.pipelines.binding import can_vectorise
+from workbench.fmha.pipelines.knobs import Knobs, name_suffixes
+from workbench.fmha.pipelines.tile_variant import TileVariant, kernel_name
 from workbench.fmha.pipelines.tiles import ELEMENT_BYTES, Tile
-from workbench.fmha.pipelines.variant import Variant, kernel_name
+from workbench.fmha.pipelines.variant import Binding
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Array, Tensors
+from workbench.fmha.reference.forward import Rows
 from workbench.support.errors import Unsupported
 from workbench.targets import Feature, Target, targets_with
 
@@ -37,13 +39,12 @@ _SHORT_QUERIES = {64: 256, 128: 1024, 192: 1024, 256: 1024}
 
 
 @dataclass(frozen=True)
-class TmaVariant(Variant):
+class TmaVariant(TileVariant):
     @property
-    def source(self) -> str:
-        policy = super().source.partition("fmha_fwd_")[0]
+    def entry(self) -> str:
         maps = ", ".join(f"const __grid_constant__ wb::arch::TensorMap {name}" for name in "qkv")
         return (
-            f"{policy}fmha_fwd_tma_wgmma({maps},\n"
+            f"fmha_fwd_tma_wgmma({maps},\n"
             "    const wb::JobArguments jobs, const wb::AttentionArguments args"
             " WB_STAMP_PARAMETER) {\n"
             "  WB_STAMP_BEGIN();\n"
@@ -74,9 +75,7 @@ class TmaVariant(Variant):
         jobs = grid[0] * grid[1] * grid[2]
         return Binding((min(jobs, _multiprocessors()), 1, 1), block, own | args, lds)
 
-    def rows(
-        self, problem: Problem, workgroup: tuple[int, int, int]
-    ) -> list[tuple[int, int, range]]:
+    def rows(self, problem: Problem, workgroup: Extent) -> list[Rows]:
         raise Unsupported("the workgroups of tma_wgmma take their rows as they run")
 
 
@@ -100,7 +99,7 @@ class TmaWgmma(Pipeline):
             return [tile(int(knobs["consumers"]))]
         return [tile(2, _SHORT_QUERIES[d]), tile(3), tile(2)]
 
-    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
+    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> TileVariant:
         if not can_vectorise(problem):
             raise Unsupported("needs head sizes that are multiples of 8")
         spare = _spare_registers(tile, str(knobs.get("copy", "box")))
@@ -113,14 +112,11 @@ class TmaWgmma(Pipeline):
         chosen = {name: knobs.get(name, value) for name, value in usual.items()}
         stages, q_in_registers = int(chosen["stages"]), chosen["q_in"] == "registers"
         lds_bytes = tile.q_bytes + stages * (tile.k_bytes + tile.v_bytes) + _BARRIER_BYTES
-        if lds_bytes > target.lds_bytes:
-            raise Unsupported(
-                f"needs {lds_bytes} bytes of LDS, and {target.name} has {target.lds_bytes}"
-            )
+        check_lds(target, lds_bytes)
         if spare < (tile.d // 4 if q_in_registers else 0):
             raise Unsupported("its tiles do not fit in a consumer's registers")
         policy: dict[str, bool | int | str] = {
-            "Element": {"fp16": "Half", "bf16": "BFloat16"}[problem.prec],
+            "Element": ELEMENTS[problem.prec],
             "Copier": f"{str(chosen['copy']).title()}Copier",
             **{"kM0": tile.m0, "kN0": tile.n0, "kD": tile.d, "kN1": tile.n1},
             "kStages": stages,
@@ -129,7 +125,7 @@ class TmaWgmma(Pipeline):
             "kScaleSign": -1 if problem.scale < 0 else 1,
             "kVectorised": True,
         }
-        suffixes = [f"{name}_{value}" for name, value in chosen.items() if value != usual[name]]
+        suffixes = name_suffixes(chosen, usual)
         name = kernel_name(problem, self.name, tile, suffixes)
         resolved = {"n0": tile.n0, "consumers": tile.m0 // _GROUP_ROWS, **chosen}
         return TmaVariant(name, self.name, target.name, tile, resolved, policy, 1)

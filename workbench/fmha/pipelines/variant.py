@@ -1,97 +1,97 @@
-"""One pipeline with all of its compile-time choices made."""
+"""What every pipeline gives, whoever wrote it: a variant, and from that a plan of launches."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from workbench.api import kernel
-from workbench.fmha.pipelines.binding import Binding, bind, query_tiles
+from workbench.api.kernel import Kernel
+from workbench.backends.interface import Extent
+from workbench.backends.options import LaunchOptions, Sample
 from workbench.fmha.pipelines.knobs import Knobs
 from workbench.fmha.pipelines.tiles import Tile
 from workbench.fmha.problem import Problem
-from workbench.fmha.problem.inputs import Tensors
-from workbench.targets import find_target
+from workbench.fmha.problem.inputs import Array, Tensors
+from workbench.fmha.reference.forward import Rows
+
+if TYPE_CHECKING:
+    from workbench.api.launch import Launch
 
 Policy = Mapping[str, bool | int | str]  # Text names a C++ type or an enumerator.
 
 
-@dataclass(frozen=True)
-class Variant:
-    """Shapes, strides and masks are run-time arguments, so many names share one code object."""
-
-    name: str
-    pipeline: str
-    target: str
-    tile: Tile
-    knobs: Knobs = field(hash=False)
-    policy: Policy = field(hash=False, repr=False)
-    waves_per_simd: int = field(repr=False)  # That the compiler must leave registers for.
-    arguments: ClassVar[str] = "AttentionArguments"  # The C++ type that `bind` packs.
+class Variant(Protocol):
+    """A pipeline with all of its compile-time choices made. Only `plan` needs the arrays."""
 
     @property
-    def threads(self) -> int:
-        return self.tile.waves * find_target(self.target).wave_size
-
+    def name(self) -> str: ...
+    @property
+    def pipeline(self) -> str: ...
+    @property
+    def target(self) -> str: ...
+    @property
+    def tile(self) -> Tile: ...
+    @property
+    def knobs(self) -> Knobs: ...
+    @property
+    def policy(self) -> Policy: ...
     @property
     def source(self) -> str:
-        members = "".join(f"  {_member(name, value)};\n" for name, value in self.policy.items())
-        return (
-            f'#include "pipelines/{self.pipeline}.hpp"\n\n'
-            f"struct Policy {{\n{members}}};\n\n"
-            f"WB_KERNEL({self.threads}, {self.waves_per_simd})\n"
-            f"fmha_fwd_{self.pipeline}(const wb::{self.arguments} args"
-            " WB_STAMP_PARAMETER WB_DUMP_PARAMETER) {\n"
-            "  WB_STAMP_BEGIN();\n"
-            "  WB_DUMP_BEGIN();\n"
-            f"  wb::{self.pipeline}<Policy>(args);\n"
-            "}\n"
-        )
+        """Text that changes whenever the variant does."""
 
-    def compile(self, defines: Mapping[str, object] | None = None) -> kernel.Kernel:
-        flags = find_target(self.target).pipeline_flags
-        return kernel.compile(self.source, self.target, defines=defines, flags=flags)
+    def compile(self, defines: Mapping[str, object] | None = None) -> Kernel:
+        """The main kernel."""
 
-    def bind(self, problem: Problem, tensors: Tensors) -> Binding:
-        target = find_target(self.target)
-        return bind(problem, tensors, self.tile, target, bool(self.policy["kVectorised"]))
+    def helpers(self, problem: Problem) -> Sequence[Kernel]:
+        """The kernels that the plan launches beside the main one."""
 
-    def rows(
-        self, problem: Problem, workgroup: tuple[int, int, int]
-    ) -> list[tuple[int, int, range]]:
-        """The (sequence, head, query rows) that a workgroup writes."""
-        head, position, sequence = map(int, workgroup)
-        first = (query_tiles(problem, self.tile) - 1 - position) * self.tile.m0
-        rows = range(first, min(first + self.tile.m0, problem.q_lengths[sequence]))
-        return [(sequence, head, rows)] if rows else []
+    def plan(self, problem: Problem, tensors: Tensors, kernel: Kernel | None = None) -> Plan:
+        """`kernel` stands in for the variant's own build of the main one."""
 
 
-def _member(name: str, value: bool | int | str) -> str:
-    if isinstance(value, str) and "::" in value:
-        return f"static constexpr auto {name} = wb::{value}"
-    if isinstance(value, str):
-        return f"using {name} = wb::{value}"
-    return f"static constexpr {type(value).__name__} {name} = {str(value).lower()}"
+class Binding(NamedTuple):
+    grid: Extent
+    block: Extent
+    args: Any
+    lds: int = 0  # Dynamic LDS.
 
 
-def kernel_name(problem: Problem, pipeline: str, tile: Tile, suffixes: list[str]) -> str:
-    """The fields of Composable Kernel's generated names, then what its names cannot say."""
-    p = problem
-    waves, mma = f"r{tile.waves}x1x1", "w" + "x".join(map(str, tile.mma))
-    mask = "nmask" if not p.mask.active else "mc" if p.mask.causal else "mg"
-    bias = {"none": "nbias", "elementwise": "bias", "alibi": "alibi"}[p.bias_kind]
-    fields = [
-        f"fmha_fwd_d{tile.d}_{p.prec}_{'group' if p.group else 'batch'}_b{tile}",
-        *(waves, waves, mma, mma, pipeline, f"v{p.vlayout}"),
-        "psskddv",  # Every kernel checks both lengths and both head sizes.
-        *(_switch("logits", p.logits_soft_cap), bias, mask, _switch("lse", p.lse)),
-        *(_switch("dropout", p.p_drop), "nskip", "pertensor" if p.qscale == "pt" else "nqscale"),
-        _switch("trload", pipeline.endswith("trload")),
-        _switch("sink", p.mask.sinks or p.init_sink),
-    ]
-    return "_".join(fields + suffixes)
+class Step(NamedTuple):
+    """A launch that is yet to run."""
+
+    kernel: Kernel
+    binding: Binding
+
+    @property
+    def is_empty(self) -> bool:
+        return 0 in self.binding.grid
+
+    def run(self, options: LaunchOptions) -> Launch | None:
+        return None if self.is_empty else self.kernel.launch(*self.binding, **vars(options))
 
 
-def _switch(name: str, on: object) -> str:
-    return name if on else f"n{name}"
+@dataclass(frozen=True)
+class Plan:
+    """Launches that run in order, and hand results on through the workspaces."""
+
+    steps: Sequence[Step]
+    outputs: Mapping[str, Array]
+    # The output rows that one workgroup of the main step works on.
+    rows: Callable[[Extent], list[Rows]]
+    workspaces: Mapping[str, Array] = field(default_factory=dict)
+    main: int = 0  # The step that reports and probes are about.
+    # Widens a sample of the main step to one for each step, which together finish its rows.
+    widen: Callable[[Sample], Sequence[Sample]] | None = None
+
+    @property
+    def main_step(self) -> Step:
+        return self.steps[self.main]
+
+    def run(self, options: LaunchOptions) -> list[Launch | None]:
+        """A launch for each step, or None where its grid is empty."""
+        samples: Sequence[Sample] = [options.sample] * len(self.steps)
+        if self.widen and options.sample is not None:
+            samples = self.widen(options.sample)
+        pairs = zip(self.steps, samples, strict=True)
+        return [step.run(replace(options, sample=sample)) for step, sample in pairs]

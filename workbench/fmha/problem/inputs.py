@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -46,6 +47,7 @@ class Tensors:
     k_descale: float = 1.0
     v_descale: float = 1.0
     block_table: Array | None = None  # int32 [b, page within the sequence]
+    workspaces: Mapping[str, Array] = field(default_factory=dict)  # An OwnPipeline's, in `bind`.
 
     @property
     def inputs(self) -> dict[str, Array]:
@@ -53,6 +55,10 @@ class Tensors:
         named = {"Q": self.q, "K": self.k, "V": self.v, "bias": self.bias, "slopes": self.slopes}
         named |= {"sink_logits": self.sink_logits, "block_table": self.block_table}
         return {name: array for name, array in named.items() if array is not None}
+
+    @property
+    def outputs(self) -> dict[str, Array]:
+        return {"O": self.o} if self.lse is None else {"O": self.o, "LSE": self.lse}
 
     def with_fresh_outputs(self) -> Tensors:
         """The same inputs, for another run."""

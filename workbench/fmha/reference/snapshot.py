@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from workbench.support.errors import WorkbenchError
 
 _MOST_COPIED_BYTES = 32 << 20
 _CHUNK = 1 << 18
+
+
+class _Part(NamedTuple):
+    name: str
+    start: int  # Along the input's first axis.
+    bits: Array
 
 
 class Snapshot:
@@ -42,16 +49,14 @@ class Snapshot:
             again = _parts(self._problem, make_tensors(self._problem, self._target))
             if [_checksum(part) for _, _, part in again] != self._checksums:
                 raise WorkbenchError(
-                    f"the kernel changed its input {self._parts[index][0]}, which was too large to "
-                    "copy and did not come from the problem's seed, so there is no reference"
+                    f"the kernel changed its input {self._parts[index].name}, which was too large "
+                    "to copy and did not come from the problem's seed, so there is no reference"
                 )
             self._copies = [part for _, _, part in again]
         return self._copies[index]
 
 
-def _parts(problem: Problem, tensors: Tensors) -> list[tuple[str, int, Array]]:
-    """An input's name, an index along its first axis, and a view of its bits from there on."""
-
+def _parts(problem: Problem, tensors: Tensors) -> list[_Part]:
     def pieces(name: str, array: Array) -> Iterator[tuple[int, Array]]:
         table = tensors.block_table
         if name in ("K", "V") and table is not None and len(array) > paging.pool_pages(problem):
@@ -61,7 +66,9 @@ def _parts(problem: Problem, tensors: Tensors) -> list[tuple[str, int, Array]]:
             yield 0, unshared(array)
 
     inputs = tensors.inputs.items()
-    return [(name, at, bits(part)) for name, array in inputs for at, part in pieces(name, array)]
+    return [
+        _Part(name, at, bits(part)) for name, array in inputs for at, part in pieces(name, array)
+    ]
 
 
 def _checksum(array: Array) -> int:

@@ -4,7 +4,8 @@ from functools import cache
 from typing import Any
 
 from workbench.api.kernel import Kernel
-from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.dispatcher import tile_variant
+from workbench.fmha.pipelines.tile_variant import TileVariant
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import make_tensors
@@ -25,8 +26,8 @@ UPSTREAM = Problem(prec="bf16", d=256, b=1, h=32, h_k=2, s=1024, mask="t", init=
 SMALL = UPSTREAM.replace(h=1, h_k=1, s=256, s_k=256, init="signed")
 
 
-def variant_with(**knobs: Any) -> Variant:
-    return dispatch(UPSTREAM, TARGET, PIPELINE, knobs)
+def variant_with(**knobs: Any) -> TileVariant:
+    return tile_variant(UPSTREAM, TARGET, PIPELINE, knobs)
 
 
 def emulate(

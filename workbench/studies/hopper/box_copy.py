@@ -12,7 +12,8 @@ from workbench.api.kernel import Kernel, compile
 from workbench.backends.interface import TensorMap
 from workbench.experiments.timing import TARGET, time_ab
 from workbench.fmha.dispatcher import dispatch
-from workbench.fmha.pipelines.binding import Binding, tensor_fields
+from workbench.fmha.pipelines.binding import tensor_fields
+from workbench.fmha.pipelines.variant import Binding
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Array
 from workbench.probes.comparison import agreement

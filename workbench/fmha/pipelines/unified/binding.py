@@ -9,13 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.fmha.pipelines.binding import Binding, addressable, floats, readable, tensor_fields
+from workbench.fmha.pipelines.binding import (
+    addressable,
+    check_tensors,
+    floats,
+    mask_fields,
+    readable,
+    score_fields,
+    tensor_fields,
+)
 from workbench.fmha.pipelines.tiles import Tile
+from workbench.fmha.pipelines.variant import Binding
 from workbench.fmha.problem import LONGEST, Problem, paging
-from workbench.fmha.problem.inputs import Array, Tensors, element_types
+from workbench.fmha.problem.inputs import Array, Tensors
 from workbench.fmha.problem.limits import check_fits
 from workbench.fmha.reference.forward import Rows
 from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.targets import Target
 
 SMALLEST_PAGE = 16
 _WAVES_TO_FILL_A_GPU = 2048  # Two on each SIMD of 256 compute units.
@@ -53,10 +63,10 @@ def split_count(problem: Problem, tile: Tile) -> int:
     return max(1, min(*limits, _MOST_SPLITS))
 
 
-def bind(problem: Problem, tensors: Tensors, tile: Tile, threads: int) -> Binding:
+def bind(problem: Problem, tensors: Tensors, tile: Tile, target: Target) -> Binding:
     """An input whose strides the kernel cannot follow is copied; all others are used in place."""
     p, t = problem, tensors
-    _check_tensors(p, t)
+    check_tensors(p, t, target, _check_cache(p, t))
     group, splits = p.h // p.h_k, split_count(p, tile)
     rows, blocks = packed_rows(p), first_blocks(p, tile.m0)
     table, page_size, k_starts = _pages(p, t)
@@ -92,18 +102,11 @@ def bind(problem: Problem, tensors: Tensors, tile: Tile, threads: int) -> Bindin
         "table_stride": np.uint32(table.shape[1]),
         "kv_heads": np.uint32(p.h_k),
         "packed_rows": np.uint32(rows.sum()),
-        "d": np.int32(p.d),
-        "d_v": np.int32(p.d_v),
-        "scale": np.float32(p.scale * t.q_descale * t.k_descale),
-        "soft_cap": np.float32(p.logits_soft_cap),
+        **score_fields(p, t),
         "output_scale": np.float32(t.v_descale),
-        "window_left": np.int32(p.mask.left),
-        "window_right": np.int32(p.mask.right),
-        "sink_keys": np.int32(p.mask.sinks),
-        "mask_bottom_right": np.uint32(p.mask.bottom_right),
-        "alibi_bottom_right": np.uint32(p.mask.bottom_right or not p.mask.active),
+        **mask_fields(p),
     }
-    return Binding((p.h_k, int(blocks[-1]), splits), (threads, 1, 1), args, 0)
+    return Binding((p.h_k, int(blocks[-1]), splits), (tile.waves * target.wave_size, 1, 1), args)
 
 
 def divisor_fields(name: str, value: int) -> dict[str, np.uint32]:
@@ -136,29 +139,11 @@ def _packable(array: Array, group: int) -> bool:
     return not array.size or (addressable(array, vectorised=True) and 0 <= reach < 2**30)
 
 
-def _check_tensors(p: Problem, t: Tensors) -> None:
-    """A wrong shape or type would give a wrong answer rather than a fault."""
-    batch, s_q = 1 if p.group else p.b, p.q_starts[-1]
-    inputs, output = element_types(p.prec)
+def _check_cache(p: Problem, t: Tensors) -> tuple[int, ...]:
+    """Gives the axes that K and V must begin with."""
     if paging.is_paged(p) != (t.block_table is not None):
         raise WorkbenchError("give a block table if and only if the problem has a paged cache")
-    keys = (batch, p.h_k, p.k_starts[-1])
-    if t.block_table is not None:
-        keys = (len(t.k), p.h_k, paging.page_size(p))
-        paging.check_table(t.block_table, p.k_lengths, len(t.k), paging.page_size(p))
-    wanted = {
-        "q": ((batch, p.h, s_q, p.d), inputs),
-        "k": ((*keys, p.d), inputs),
-        "v": ((*keys, p.d_v), inputs),
-        "o": ((batch, p.h, s_q, p.d_v), output),
-        "lse": ((batch, p.h, s_q), np.dtype(np.float32)),
-    }
-    for name, (shape, dtype) in wanted.items():
-        array = getattr(t, name)
-        if array is not None and (array.shape != shape or array.dtype != dtype):
-            raise WorkbenchError(
-                f"{name} is {array.dtype}{list(array.shape)}, "
-                f"but the problem needs {dtype}{list(shape)}"
-            )
-    if t.bias is not None or (t.slopes is not None) != (p.bias_kind == "alibi"):
-        raise WorkbenchError(f"the tensors bias and slopes do not go with bias={p.bias}")
+    if t.block_table is None:
+        return 1 if p.group else p.b, p.h_k, p.k_starts[-1]
+    paging.check_table(t.block_table, p.k_lengths, len(t.k), paging.page_size(p))
+    return len(t.k), p.h_k, paging.page_size(p)

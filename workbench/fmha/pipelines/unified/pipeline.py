@@ -5,12 +5,12 @@ The tiers and their selection follow ck_tile's example 42_unified_attention.
 
 from __future__ import annotations
 
-from workbench.fmha.pipelines.knobs import Knobs, KnobValue
-from workbench.fmha.pipelines.qr import Pipeline
+from workbench.fmha.pipelines.base import Pipeline, check_lds
+from workbench.fmha.pipelines.knobs import Knobs, KnobValue, name_suffixes
+from workbench.fmha.pipelines.tile_variant import TileVariant, kernel_name
 from workbench.fmha.pipelines.tiles import Tile
 from workbench.fmha.pipelines.unified.binding import SMALLEST_PAGE, packed_rows
 from workbench.fmha.pipelines.unified.variant import UnifiedVariant, tier_name
-from workbench.fmha.pipelines.variant import Variant, kernel_name
 from workbench.fmha.problem import ELEMENT_BYTES, Problem
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import Feature, Target, targets_with
@@ -55,9 +55,11 @@ class Unified(Pipeline):
             return [tile(TIERS[size][-1])]
         return [tile(m0) for m0 in ([int(knobs["m0"])] if "m0" in knobs else TIERS[size])]
 
-    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> Variant:
+    def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> TileVariant:
         _check_sizes(problem, tile, forced="m0" in knobs)
-        _check_lds(problem, tile, target)
+        slots = 3 if tile.waves == _STAGGERED_WAVES else 2
+        tile_bytes = tile.n0 * tile.d * int(ELEMENT_BYTES[problem.prec][0])
+        check_lds(target, slots * 2 * tile_bytes, f"n0={tile.n0}")
         swaps_lanes = target.has(Feature.LANE_SWAPS)
         relayout = DEFAULT_RELAYOUT if swaps_lanes else "bpermute"
         usual: dict[str, KnobValue] = {
@@ -84,7 +86,7 @@ class Unified(Pipeline):
             "kWarpId": f"WarpId::k{chosen['warp_id'].title()}",
         }
         suffixes = [tier_name(tile.d, tile.m0), *["pagedkv"] * bool(problem.page_block_size)]
-        suffixes += [f"{name}_{value}" for name, value in chosen.items() if value != usual[name]]
+        suffixes += name_suffixes(chosen, usual)
         name = kernel_name(problem, self.name, tile, suffixes)
         resolved: Knobs = {"m0": tile.m0, "n0": tile.n0, **chosen}
         return UnifiedVariant(name, self.name, target.name, tile, resolved, policy, 2)
@@ -112,15 +114,6 @@ def _check_sizes(p: Problem, tile: Tile, forced: bool) -> None:
         raise Unsupported(f"{rows.sum():,} rows for each KV head are too many to index")
     if rows.max() > tile.m0 and tile.m0 != TIERS[tile.d][-1] and not forced:
         raise Unsupported(f"a decode tier, for {tile.m0} packed rows a sequence, not {rows.max()}")
-
-
-def _check_lds(problem: Problem, tile: Tile, target: Target) -> None:
-    slots = 3 if tile.waves == _STAGGERED_WAVES else 2
-    needed = slots * 2 * tile.n0 * tile.d * int(ELEMENT_BYTES[problem.prec][0])
-    if needed > target.lds_bytes:
-        raise Unsupported(
-            f"n0={tile.n0} needs {needed} bytes of LDS, and {target.name} has {target.lds_bytes}"
-        )
 
 
 def _check_relayout(problem: Problem, tile: Tile, relayout: str) -> None:

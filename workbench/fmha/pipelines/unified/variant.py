@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from workbench.api import kernel
+from workbench.api.kernel import Kernel, compile
 from workbench.backends.interface import Extent
-from workbench.backends.validation import whole_number
+from workbench.backends.options import Sample, whole_number
 from workbench.emulator.sampling import choose_workgroups, position_of
-from workbench.fmha.pipelines.binding import Binding
-from workbench.fmha.pipelines.unified.binding import bind, first_blocks, packed_rows, unpacked_rows
-from workbench.fmha.pipelines.variant import Variant
+from workbench.fmha.pipelines.tile_variant import TileVariant
+from workbench.fmha.pipelines.unified import binding
+from workbench.fmha.pipelines.variant import Binding, Plan, Step
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
+from workbench.fmha.reference.forward import Rows
+from workbench.targets import find_target
 
 _COMBINED_ROWS, _COMBINED_COLS = 8, 4  # As in kernels/pipelines/unified_combine.hpp.
 
 
 @dataclass(frozen=True)
-class UnifiedVariant(Variant):
+class UnifiedVariant(TileVariant):
     arguments = "UnifiedArguments"
 
     @property
@@ -33,36 +32,33 @@ class UnifiedVariant(Variant):
         return tier_name(self.tile.d, self.tile.m0)
 
     def bind(self, problem: Problem, tensors: Tensors) -> Binding:
-        return bind(problem, tensors, self.tile, self.threads)
+        return binding.bind(problem, tensors, self.tile, find_target(self.target))
 
-    def rows(self, problem: Problem, workgroup: Extent) -> list[tuple[int, int, range]]:
+    def rows(self, problem: Problem, workgroup: Extent) -> list[Rows]:
         """The (sequence, head, query rows) that a workgroup and its fellow splits write."""
         kv_head, block, _ = map(int, workgroup)
-        starts = first_blocks(problem, self.tile.m0)
+        starts = binding.first_blocks(problem, self.tile.m0)
         sequence = int(np.searchsorted(starts, block, side="right")) - 1
         first = (int(starts[sequence + 1]) - 1 - block) * self.tile.m0
-        return unpacked_rows(problem, sequence, kv_head, first, self.tile.m0)
+        return binding.unpacked_rows(problem, sequence, kv_head, first, self.tile.m0)
 
-    def launch_splits(
-        self, problem: Problem, main: kernel.Kernel, binding: Binding, options: Mapping[str, Any]
-    ) -> tuple[Launch, Launch]:
-        """The splits, then their combination. A sample is rounded up to all splits of its rows."""
-        heads, blocks, splits = binding.grid
-        row_groups = -(-min(self.tile.m0, int(packed_rows(problem).max())) // _COMBINED_ROWS)
-        count = options.get("sample")
-        wanted = None if count is None else -(-whole_number("sample", count, 1) // splits)
+    def helpers(self, problem: Problem) -> Sequence[Kernel]:
+        is_split = binding.split_count(problem, self.tile) > 1
+        return [compile(self.combine_source, self.target)] if is_split else []
 
-        def run(chosen: kernel.Kernel, depth: int, threads: int) -> Launch:
-            sample = None
-            if wanted is not None:
-                plane = (heads, blocks, 1)
-                places = [position_of(int(i), plane) for i in choose_workgroups(plane, wanted)]
-                sample = [(x, y, z) for z in range(depth) for x, y, _ in places]
-            given = {**options, "sample": sample}
-            return chosen.launch((heads, blocks, depth), threads, binding.args, **given)
-
-        combine = kernel.compile(self.combine_source, self.target)
-        return run(main, splits, self.threads), run(combine, row_groups, self._combine_threads)
+    def plan(self, problem: Problem, tensors: Tensors, kernel: Kernel | None = None) -> Plan:
+        """With split KV: the splits, then their combination."""
+        plan = super().plan(problem, tensors, kernel)
+        for combine in self.helpers(problem):
+            (heads, blocks, _), _, args, _ = plan.main_step.binding
+            rows = min(self.tile.m0, int(binding.packed_rows(problem).max()))
+            grid = (heads, blocks, -(-rows // _COMBINED_ROWS))
+            steps = [*plan.steps, Step(combine, Binding(grid, (self._combine_threads, 1, 1), args))]
+            workspaces = {name: args[name] for name in ("partial_o", "partial_lse")}
+            plan = replace(
+                plan, steps=steps, workspaces=workspaces, widen=partial(_by_block, steps)
+            )
+        return plan
 
     @property
     def combine_source(self) -> str:
@@ -78,6 +74,15 @@ class UnifiedVariant(Variant):
     @property
     def _combine_threads(self) -> int:
         return _COMBINED_ROWS * self.tile.d // _COMBINED_COLS
+
+
+def _by_block(steps: Sequence[Step], sample: Sample) -> list[Sample]:
+    """Both grids have a block of rows at (x, y). A sample is rounded up to all z of its blocks."""
+    heads, blocks, splits = steps[0].binding.grid
+    plane, count = (heads, blocks, 1), -(-whole_number("sample", sample, 1) // splits)
+    places = [position_of(int(index), plane) for index in choose_workgroups(plane, count)]
+    depths = [step.binding.grid[2] for step in steps]
+    return [[(x, y, z) for z in range(depth) for x, y, _ in places] or None for depth in depths]
 
 
 def tier_name(d: int, m0: int) -> str:
