@@ -14,7 +14,7 @@ from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.problem.inputs import Tensors, make_tensors
-from workbench.fmha.problem.limits import check_work, emulated_flop
+from workbench.fmha.problem.limits import check_memory, check_work, emulated_flop
 from workbench.fmha.reference.forward import Rows, all_rows
 from workbench.fmha.reference.snapshot import Snapshot
 from workbench.fmha.reference.validation import validate
@@ -104,6 +104,7 @@ def slow_to_emulate(problem: Problem) -> bool:
 
 def affordable_tensors(problem: Problem, target: str, options: LaunchOptions) -> Tensors:
     """`make_tensors`, unless a launch with these options would not end for days."""
+    check_memory(problem)
     if options.sample is None and is_emulated(target, options):
         check_work(problem)
     return make_tensors(problem, target)
