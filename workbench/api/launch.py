@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import warnings
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +26,10 @@ from workbench.support.errors import NotCollected, WorkbenchError
 
 
 class Launch:
-    """`backend` and `device` say where it ran; `seconds` are a GPU's measured times, or None."""
+    """`backend` and `device` say where it ran; `seconds` are a GPU's times, or None.
+
+    After an AMD GPU, the first probe emulates the launch on its arrays as they were.
+    """
 
     def __init__(self, request: Request, execution: Execution) -> None:
         self.request = request
@@ -36,13 +40,12 @@ class Launch:
         self._profiles: dict[str, Profile] = {}
 
     def __repr__(self) -> str:
-        recording = self.execution.recording
         parts = [self.request.kernel.name, self.device]
-        if recording:
-            covered = self.coverage
-            parts.append(f"{covered.workgroups_run} of {covered.workgroups} workgroups")
+        if self.is_recorded:
+            covered, how = self.coverage, " emulated" if self.execution.replay else ""
+            parts.append(f"{covered.workgroups_run} of {covered.workgroups} workgroups{how}")
             parts.append(f"{covered.wave_instructions} wave-instructions")
-        checked = recording and recording.findings is not None
+        checked = self.is_recorded and self.recording.findings is not None
         parts.append(f"{len(self.findings)} findings" if checked else "not checked")
         return f"Launch({', '.join(parts)})"
 
@@ -51,13 +54,42 @@ class Launch:
 
     @property
     def recording(self) -> Recording:
-        if self.execution.recording is None:
+        replay = self.execution.replay
+        recording: Recording | None = replay.recording if replay else self.execution.recording
+        if recording is None:
             raise NotCollected(
-                f"only the emulator collects this, and the launch ran on {self.device}; "
-                'pass backend="emulator"'
+                f"only the emulator collects this, and the launch ran on {self.device}"
             )
-        recording: Recording = self.execution.recording
         return recording
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the emulator has run it yet."""
+        replay = self.execution.replay
+        return replay.has_run if replay else self.execution.recording is not None
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether findings and counts can be had, for all the workgroups that ran."""
+        with contextlib.suppress(WorkbenchError):
+            return bool(self.recording) and not self._is_replayed_in_part
+        return False
+
+    @property
+    def _is_replayed_in_part(self) -> bool:
+        return bool(self.execution.replay and self.execution.replay.is_sample)
+
+    def _totalled(self, what: str) -> Recording:
+        """The recording, with a warning where it covers less than the GPU ran."""
+        if self._is_replayed_in_part:
+            covered = self.coverage
+            message = (
+                f"{what} cover {covered.workgroups_run} of the {covered.workgroups:,} workgroups "
+                f'that ran on {self.device}; launch with backend="emulator" to emulate them all'
+            )
+            # With no registry, so that a second such launch is not passed over as a repeat.
+            warnings.warn_explicit(message, UserWarning, self.request.kernel.name, 0)
+        return self.recording
 
     @property
     def workgroups(self) -> list[Extent]:
@@ -69,9 +101,9 @@ class Launch:
     @cached_property
     def findings(self) -> pd.DataFrame:
         """One row for each kind of hazard between two instructions."""
-        if self.recording.findings is None:
+        if self.request.options.check is False or self.recording.findings is None:
             raise NotCollected("the launch was not checked, as it had check=False")
-        return findings_table(self.recording, self.recording.findings)
+        return findings_table(self._totalled("the findings"), self.recording.findings)
 
     @cached_property
     def instructions(self) -> pd.DataFrame:
@@ -79,7 +111,7 @@ class Launch:
 
         `stalls` are modelled wave cycles; the column is missing where there is no profile.
         """
-        table = counts.instruction_table(self.recording)
+        table = counts.instruction_table(self._totalled("the counts"))
         with contextlib.suppress(WorkbenchError):
             table["stalls"] = (table["count"] * self.profile().mean_stalls()).round().astype(int)
         return table
@@ -92,7 +124,7 @@ class Launch:
     @cached_property
     def counters(self) -> "pd.Series[int]":
         """Counts over the workgroups that ran, under rocprof's names."""
-        return counts.counters(self.recording)
+        return counts.counters(self._totalled("the counters"))
 
     @property
     def coverage(self) -> "pd.Series[int]":
@@ -104,7 +136,8 @@ class Launch:
 
         The default is the first workgroup that stored any; with none, the table is empty.
         """
-        return nans.first_nan(self.recording, workgroup)
+        recording = self._totalled("the NaNs") if workgroup is None else self.recording
+        return nans.first_nan(recording, workgroup)
 
     def barriers(self, workgroup: Workgroup = 0) -> pd.DataFrame:
         """The barriers that a workgroup passes, numbered as `lds("barrier")` takes them."""
@@ -139,10 +172,11 @@ class Launch:
         """The matrix `tensor[index]` as an LDS table, to give to `wb.agreement`.
 
         `layout(row, column)` gives an element's bytes from `address`; the default is dense rows.
-        After a launch on a GPU, the tensor is taken as the launch left it.
+        Where nothing was kept from before a launch on a GPU, it is taken as the launch left it.
         """
-        recording = self.execution.recording
-        pointers = recording.memory.buffers if recording else self.request.arguments.buffers
+        recording, replay = self.execution.recording, self.execution.replay
+        arguments = (replay and replay.kept) or self.request.arguments
+        pointers = recording.memory.buffers if recording else arguments.buffers
         return comparison.expected_tile(pointers, tensor, index, address, layout)
 
     def lds_map(self, workgroup: Workgroup = 0) -> pd.DataFrame:
@@ -167,7 +201,7 @@ class Launch:
 
     def profile(self, device: str | None = None) -> Profile:
         """Where the modelled cycles go, on `device` or on the target's usual one."""
-        workload = self._workload  # Raises first where a GPU ran the launch.
+        workload = self._workload  # Raises first where nothing can be emulated.
         found = device_for(self.request.code.target, device)
         if found.name not in self._profiles:
             timing = model_launch(self.request, workload, found)
@@ -186,7 +220,7 @@ class Launch:
     @property
     def stamps(self) -> pd.DataFrame:
         """The clock at each WB_PROBE of a kernel that was built with WB_STAMP_CLOCK."""
-        return stamp_table(self.request, "emulated" if self.execution.recording else "measured")
+        return stamp_table(self.request, self.execution.origin)
 
     @cached_property
     def _workload(self) -> Workload:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backends.device_arrays import DeviceArray
+from workbench.backends.device_arrays import DeviceArray, borrow, is_on_gpu
 from workbench.backends.interface import Arguments, Buffer, Extent, TensorMap, TensorMapField
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain.code_object import Argument, KernelInfo
@@ -26,7 +26,6 @@ class _Packed:
     alignment: int = 1
     buffers: list[Buffer] = field(default_factory=list)
     maps: list[TensorMapField] = field(default_factory=list)
-    devices: set[int] = field(default_factory=set)
 
     def append(self, part: "_Packed", offset: int) -> None:
         self.data += bytes(offset - len(self.data)) + part.data
@@ -36,7 +35,6 @@ class _Packed:
             for one in part.buffers
         ]
         self.maps += [one._replace(offset=one.offset + offset) for one in part.maps]
-        self.devices |= part.devices
 
 
 def explicit_arguments(kernel: KernelInfo) -> list[Argument]:
@@ -61,8 +59,10 @@ def pack_arguments(
             _check_fit(name, value, offset, len(part.data), declared, own)
         packed.append(part, offset)
 
-    if len(packed.devices) > 1:
-        raise WorkbenchError(f"the arrays are on different GPUs: {sorted(packed.devices)}")
+    buffers = tuple(one for one in packed.buffers if isinstance(one.array, np.ndarray))
+    borrowed = tuple(one for one in packed.buffers if isinstance(one.array, DeviceArray))
+    if len(devices := {f"{one.array.backend}:{one.array.device}" for one in borrowed}) > 1:
+        raise WorkbenchError(f"the arrays are on different GPUs: {', '.join(sorted(devices))}")
     user_bytes = _user_bytes(kernel, len(packed.data), len(named), has_bytes)
     if lost := [one for one in packed.buffers if one.table is None and one.offset >= user_bytes]:
         raise WorkbenchError(f"argument {lost[0].name!r} lies past all that {kernel.name} takes")
@@ -73,8 +73,7 @@ def pack_arguments(
             value = hidden[argument.kind] % 256**argument.size
             end = argument.offset + argument.size
             data[argument.offset : end] = value.to_bytes(argument.size, "little")
-    device = min(packed.devices, default=None)
-    return Arguments(bytes(data), tuple(packed.buffers), user_bytes, tuple(packed.maps), device)
+    return Arguments(bytes(data), buffers, user_bytes, tuple(packed.maps), borrowed)
 
 
 def _with_names(values: Values, declared: list[Argument]) -> list[tuple[str, Any]]:
@@ -107,7 +106,7 @@ def _pack(name: str, value: Any) -> _Packed:
             return _Packed(bytes(value))
         case DeviceArray():
             address = value.address.to_bytes(POINTER_BYTES, "little")
-            return _Packed(address, POINTER_BYTES, devices={value.device})
+            return _Packed(address, POINTER_BYTES, [Buffer(name, value, 0)])
         case TensorMap():
             packed = _pack(name, value.array)
             packed.data = packed.data.ljust(TensorMap.BYTES, b"\0")
@@ -121,7 +120,9 @@ def _pack(name: str, value: Any) -> _Packed:
             array = np.frombuffer(memoryview(table).toreadonly(), np.uint8)
             inner = [b._replace(table=table) if b.table is None else b for b in items.buffers]
             buffers = [*inner, Buffer(name, array, 0)]
-            return _Packed(null, POINTER_BYTES, buffers, devices=items.devices)
+            return _Packed(null, POINTER_BYTES, buffers)
+    if is_on_gpu(value):
+        return _pack(name, borrow(name, value))
     raise WorkbenchError(
         f"argument {name!r} is a Python {type(value).__name__}, which has no C type; give a NumPy "
         "array, a NumPy scalar such as np.int32(5) or np.float32(0.5), bytes or None"
@@ -154,7 +155,7 @@ def _check_fit(
     slot = own or next((a for a in declared if a.offset <= offset < a.offset + a.size), None)
     if slot is None:
         return
-    is_pointer = isinstance(value, POINTERS)
+    is_pointer = isinstance(value, POINTERS) or is_on_gpu(value)
     given = "a pointer" if is_pointer else f"{getattr(value, 'dtype', 'a struct')} ({size} bytes)"
     wanted = "a pointer" if slot.kind == "global_buffer" else f"a value of {slot.size} bytes"
     is_address = is_pointer or isinstance(value, (np.uint64, np.int64, Mapping))

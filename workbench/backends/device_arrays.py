@@ -97,12 +97,16 @@ class DeviceArray:
     def to_host(self) -> NDArray[Any]:
         from workbench.backends.cuda.jobs import download
 
-        if not self.size:
-            return np.empty(self.shape, self.dtype)
         low, high = self.bounds
         is_amd = self.backend == "hip"
         with (hip_runtime if is_amd else cuda_runtime).on_device(self.device):
             content = (hip_backend.download if is_amd else download)(low, high - low)
+        return self.within(content, low)
+
+    def within(self, content: NDArray[np.uint8], low: int) -> NDArray[Any]:
+        """Itself, in a copy of the GPU's memory from the address `low` on."""
+        if not self.size:
+            return np.empty(self.shape, self.dtype)
         return np.ndarray(self.shape, self.dtype, content, self.address - low, self.strides)
 
     def new_empty(self, shape: tuple[int, ...], kind: str | None = None) -> "DeviceArray":

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from numpy.typing import NDArray
-
 from workbench.backends.options import LaunchOptions
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
@@ -21,7 +19,7 @@ class Buffer(NamedTuple):
     """
 
     name: str
-    array: NDArray[Any]
+    array: Any
     offset: int
     table: bytearray | None = None
 
@@ -49,14 +47,20 @@ class TensorMapField(NamedTuple):
 class Arguments:
     """The whole kernarg segment, of which the first `user_bytes` are the caller's.
 
-    `device` is the NVIDIA GPU that some of the arrays are already on.
+    `buffers` hold NumPy arrays. `borrowed` hold those that are already on a GPU, whose addresses
+    are filled in.
     """
 
     data: bytes
     buffers: tuple[Buffer, ...]
     user_bytes: int
     tensor_maps: tuple[TensorMapField, ...] = ()
-    device: int | None = None
+    borrowed: tuple[Buffer, ...] = ()
+
+    @property
+    def device(self) -> int | None:
+        """The ordinal of the GPU that the borrowed arrays are on."""
+        return int(self.borrowed[0].array.device) if self.borrowed else None
 
     def linked(self, addresses: Iterable[int]) -> bytes:
         """The segment with each buffer's address in it. The tables get theirs in place."""
@@ -79,12 +83,27 @@ class Request:
 
 @dataclass(frozen=True)
 class Execution:
-    """`seconds` are measured, one for each repeat; `recording` is the emulator's."""
+    """`seconds` are a GPU's, one for each repeat; `recording` is the emulator's.
+
+    After an AMD GPU, `replay` gives a recording on demand.
+    """
 
     backend: str
     device: str
     seconds: tuple[float, ...] | None = None
     recording: Any = None
+    replay: Any = None
+    on_emulated_gpu: bool = False
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether hardware ran it, which under `workbench exec` it did not."""
+        return self.recording is None and not self.on_emulated_gpu
+
+    @property
+    def origin(self) -> str:
+        """Of what the kernel itself wrote."""
+        return "measured" if self.is_measured else "emulated"
 
 
 class Backend(Protocol):

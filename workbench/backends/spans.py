@@ -74,5 +74,8 @@ def merge_spans(buffers: Iterable[Member]) -> list[Span[Member]]:
 
 
 def _bounds(buffer: HasArray) -> tuple[int, int]:
-    array = buffer.array
+    array: Any = buffer.array
+    if not isinstance(array, np.ndarray):  # It is on a GPU, so only its span's addresses serve.
+        low, high = array.bounds
+        return low, high
     return byte_bounds(array) if array.size else (array.ctypes.data, array.ctypes.data)

@@ -55,7 +55,7 @@ def check_limits(request: Request) -> None:
 def check_fp8_flavour(request: Request) -> None:
     """A kernel with no 8-bit matrix op may be converting the other flavour in software."""
     code = request.code
-    for buffer in request.arguments.buffers:
+    for buffer in (*request.arguments.buffers, *request.arguments.borrowed):
         try:
             code.target.check_fp8(buffer.name, buffer.array.dtype.name)
         except Unsupported as refusal:

@@ -32,8 +32,7 @@ def run_html(run: Run) -> str:
 
 @displays("launch")
 def launch_html(launch: Launch) -> str:
-    recording = launch.execution.recording
-    if recording is None or recording.findings is None:
+    if not launch.is_recorded or launch.recording.findings is None:
         return markup.paragraph(repr(launch), "Hazards were not checked.")
     clean = launch.findings.empty
     verdict = markup.verdict(clean, "No finding." if clean else "Findings.", repr(launch))

@@ -60,7 +60,7 @@ def test_arguments_that_the_metadata_does_not_list_would_not_arrive():
 @pytest.mark.parametrize("name", ["findings", "counters", "instructions", "cycles"])
 def test_what_a_gpu_did_not_collect_is_not_shown_as_clean(name):
     with pytest.raises(wb.NotCollected):
-        getattr(add_one(zeros()), name)
+        getattr(add_one(zeros(), check=False, timing=False), name)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_an_option_of_the_emulator_is_never_ignored(option, runtime):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "cause"), [([], "hipErrorNoDevice"), (GPUS[:1], r"only Stand-in MI300X \(gfx942\)")]
+    ("gpus", "cause"), [([], "hipErrorNoDevice"), (GPUS[:1], r"only Stand-in MI300X \(gfx942")]
 )
 def test_without_a_matching_gpu(gpus, cause, runtime):
     runtime.gpus = gpus

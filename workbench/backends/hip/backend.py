@@ -1,14 +1,23 @@
 """Runs a code object on an AMD GPU."""
 
+import contextlib
 import ctypes
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from workbench.backends.hip.images import loadable_image
-from workbench.backends.hip.runtime import Gpu, Resources, call, copy, on_device, runtime_version
+from workbench.backends.hip.runtime import (
+    Gpu,
+    Resources,
+    call,
+    check_one_runtime,
+    copy,
+    on_device,
+    runtime_version,
+)
 from workbench.backends.interface import Buffer, Execution, Request
 from workbench.backends.spans import Span, merge_spans
 from workbench.support.errors import Unsupported
@@ -29,6 +38,8 @@ class HipBackend:
     def launch(self, request: Request) -> Execution:
         """The arrays get the results of the first run, and only if every call succeeded."""
         _check_arguments_arrive(request)
+        if request.arguments.borrowed:
+            check_one_runtime()
         spans, options = merge_spans(request.arguments.buffers), request.options
         image = loadable_image(request.code, runtime_version())  # HIP reads it until the unload.
         with on_device(self.gpu.ordinal), Resources() as resources:
@@ -44,11 +55,13 @@ class HipBackend:
                 if span.is_writable and span.size
             ]
             if more := options.warmup + options.repeat - 1:
-                # The model would only give the same time again.
-                seconds += seconds * more if self.gpu.is_emulated else run(more)
+                with _restoring(request.arguments.borrowed, resources):
+                    # The model would only give the same time again.
+                    seconds += seconds * more if self.gpu.is_emulated else run(more)
         for span, content in results:
             span.update_arrays(content)
-        return Execution(self.name, self.gpu.name, tuple(seconds[options.warmup :]))
+        timed = tuple(seconds[options.warmup :])
+        return Execution(self.name, self.gpu.name, timed, on_emulated_gpu=self.gpu.is_emulated)
 
 
 def download(address: int, size: int) -> NDArray[np.uint8]:
@@ -65,19 +78,35 @@ def _check_arguments_arrive(request: Request) -> None:
             f"the metadata of {kernel.name} lists no arguments, and HIP copies only those that it "
             "lists; add them under .args"
         )
-    is_lost = np.frombuffer(arguments.data, np.uint8) != 0
+    # What follows the segment, the kernel does not claim to read.
+    is_lost = np.frombuffer(arguments.data[: kernel.kernarg_bytes], np.uint8) != 0
     for buffer in arguments.buffers:
         is_lost[buffer.offset : buffer.offset + 8] |= buffer.table is None
     end = 0
     for argument in sorted(kernel.arguments, key=lambda argument: argument.offset):
-        is_padding = argument.offset - end < min(argument.size, 8)
+        alignment = 8 if argument.kind.startswith("hidden_") else min(argument.size, 16)
+        is_padding = argument.offset - end < alignment
         start, end = end if is_padding else argument.offset, argument.offset + argument.size
         is_lost[start:end] = False
+    is_lost[end : end + -end % 4] = False
     if is_lost.any():
         raise Unsupported(
             f"the arguments have a value at offset {is_lost.argmax()}, where the metadata of "
             f"{kernel.name} lists none, and HIP copies only those that it lists; add it under .args"
         )
+
+
+@contextlib.contextmanager
+def _restoring(borrowed: tuple[Buffer, ...], resources: Resources) -> Iterator[None]:
+    """Arrays that are used in place end as they were, so that they too show one run."""
+    spans = [(span, _allocate(span, resources)) for span in merge_spans(borrowed)]
+    for span, spare in spans:
+        copy(spare, span.low, span.size, "DeviceToDevice")
+    yield
+    for span, spare in spans:
+        copy(span.low, spare, span.size, "DeviceToDevice")
+    if spans:  # Such a copy may return before it ends.
+        call("hipStreamSynchronize", None)
 
 
 def _allocate(span: Span[Buffer], resources: Resources) -> int:
@@ -101,7 +130,9 @@ def _kernarg(
         for buffer in span.buffers
     }
     arguments = request.arguments
-    data = arguments.linked(pointers[id(one)] for one in arguments.buffers)[: arguments.user_bytes]
+    listed = (one for one in request.kernel.arguments if not one.kind.startswith("hidden_"))
+    size = max((one.offset + one.size for one in listed), default=0)
+    data = arguments.linked(pointers[id(one)] for one in arguments.buffers)[:size]
 
     class Kernarg(ctypes.Structure):
         _fields_ = (("data", ctypes.c_ubyte * len(data)),)

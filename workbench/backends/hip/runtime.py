@@ -84,6 +84,14 @@ def runtime_version() -> tuple[int, int, int]:
     return number // 10**7, number // 10**5 % 100, number % 10**5
 
 
+def check_one_runtime() -> None:
+    if len(loaded := loaded_runtimes()) > 1:
+        raise Unsupported(
+            f"two HIP runtimes are loaded, {loaded[0]} and {loaded[1]}, and one does not know the "
+            "other's arrays; import torch before the workbench first compiles or launches"
+        )
+
+
 def loaded_runtimes() -> list[Path]:
     maps = Path("/proc/self/maps")
     text = maps.read_text(errors="replace") if maps.exists() else ""

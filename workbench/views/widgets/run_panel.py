@@ -59,7 +59,7 @@ class RunPanel(Panel):
 
 def _isa_html(result: Run) -> str:
     launch = result.launch
-    table = launch.instructions if launch and launch.execution.recording else result.kernel.isa
+    table = launch.instructions if launch and launch.has_totals else result.kernel.isa
     lines = table["file"].str.rpartition("/")[2] + ":" + table["line"].astype("string")
     text = table["text"].str.ljust(64) + " " + lines.fillna("")
     shown = table.assign(where=table["pc"].map(hex), text=text)
