@@ -2,14 +2,8 @@
 
 import re
 
-import numpy as np
 import pytest
 from assembly import FIRST_LINE, launch
-
-import workbench as wb
-from workbench.api.padding import padded
-from workbench.toolchain.compiler import build
-from workbench.toolchain.stages import Source
 
 MFMA_8 = "v_mfma_f32_32x32x8_f16 v[16:31], v[2:3], v[4:5], v[32:47]"
 MFMA_4 = "v_mfma_f32_16x16x16_f16 v[16:19], v[2:3], v[4:5], v[32:35]"
@@ -161,40 +155,3 @@ def test_a_copy_does_not_pad_and_the_advice_says_that_llvm_counts_it(nops, expla
     copy = "global_load_async_to_lds_b32 v8, v9, s[0:1]"
     (advice,) = findings(f"{WMMA}; {copy}; {'v_nop;' * nops} {USE}", "gfx1250").advice
     assert ("LLVM counts the asynchronous copies" in advice) == explained
-
-
-EXPONENTIALS = """
-extern "C" __global__ void k(float* x) {
-  float a[32], b[32];
-  for (int i = 0; i < 32; ++i)
-    a[i] = x[i * 32 + threadIdx.x], b[i] = x[1024 + i * 32 + threadIdx.x];
-  _Pragma("unroll 1") for (int turn = 0; turn < x[2048]; ++turn)
-    for (int i = 0; i < 32; ++i) {
-      const float e = __builtin_amdgcn_exp2f(a[i]);
-      a[i] = b[i] * 0.25f + b[(i + 1) % 32] * 0.125f;
-      b[i] = e * 0.5f;
-    }
-  INLINE;
-  for (int i = 0; i < 32; ++i) x[i * 32 + threadIdx.x] = a[i] + b[i];
-}"""
-
-
-def test_padding_mends_a_compilers_code_and_leaves_inline_assembly():
-    def hazards(kernel):
-        data = np.ones(2049, np.float32)
-        return kernel.launch(1, 32, [data]).findings, data
-
-    inline = r'asm volatile("v_exp_f32 %0, %0\n v_add_f32 %0, %0, %0" : "+v"(a[0]))'
-    kernel = wb.compile(EXPONENTIALS, "gfx1250", defines={"INLINE": inline})
-    found, result = hazards(kernel)
-    assert found.second_text.str.startswith("v_add_f32").tolist() == [True]
-
-    # Whatever this compiler overlooks, take its padding out and make the trans ops' users adjacent.
-    stripped = re.sub(r"\n\tv_nop\b.*", "", kernel.assembly)
-    stripped = re.sub(r"\n\tv_exp_f32_e32 (v\d+).*", r"\g<0>\n\tv_mov_b32_e32 \1, \1", stripped)
-    assert len(hazards(wb.compile(stripped))[0]) > 32
-    _, mended = padded(build(Source(stripped)))
-    again, same = hazards(wb.load(mended.code))
-    assert len(again) == 1
-    assert "v_nop added" in mended.log
-    np.testing.assert_array_equal(same, result)

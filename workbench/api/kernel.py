@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from workbench.api.static.report import Report
 
 HIP_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
-# In the assembly of every build that may lack padding; see padding.py.
-PADDING_SIGNS = ("amdgcn-amd-amdhsa--gfx1250", "\tv_mfma_")
 FILE_NAME = re.compile(r"[^\n;{}#]+\.(hip|cu|cpp|cc|cxx|s|asm|amdgcn)", re.IGNORECASE)
 
 
@@ -156,10 +154,13 @@ def compile(
     include: Sequence[str | os.PathLike[str]] = (),
     flags: Sequence[str] = (),
     compiler: str | os.PathLike[str] | None = None,
+    pad_hazards: bool | None = None,
 ) -> Kernel:
     """Compiles HIP or assembly (for sm_90, CUDA C++), given as text or as a Path.
 
-    `target` defaults to gfx950, or to the one that assembly names.
+    `target` defaults to gfx950, or to the one that assembly names. Hazards that the compiler
+    leaves are padded and reported; with `pad_hazards=True` they are only padded, and with False,
+    or another `compiler`, only reported.
     """
     if isinstance(source, str) and FILE_NAME.fullmatch(source):
         source = Path(source)
@@ -169,7 +170,9 @@ def compile(
         text = Source(decode_text(read_bytes(source)), Path(source).expanduser().resolve())
     else:
         raise WorkbenchError(f"source must be text or a Path, not {type(source).__name__}")
-    code, built = _built(text, target, defines, include, flags, compiler)
+    code, built = _built(
+        text, target, pad_hazards, defines=defines, include=include, flags=flags, compiler=compiler
+    )
     return Kernel(code, name, built.assembly, built.log)
 
 
@@ -191,13 +194,21 @@ def only_kernel(kernels: list[Kernel], name: str | None = None) -> Kernel:
     return next(kernel for kernel in kernels if kernel.name == chosen)
 
 
-def _built(source: Source, *options: Any, **named: Any) -> tuple[CodeObject, Build]:
-    built = build(source, *options, **named)
-    if not source.is_assembly and any(sign in built.assembly for sign in PADDING_SIGNS):
-        from workbench.api.padding import padded
+def _built(
+    source: Source, target: str | None, pad_hazards: bool | None = None, **options: Any
+) -> tuple[CodeObject, Build]:
+    if not isinstance(pad_hazards, bool | None):
+        raise WorkbenchError(f"pad_hazards must be None, True or False, not {pad_hazards!r}")
+    built = build(source, target, **options)
+    if is_cubin(built.code):
+        return read_cubin(built.code), built
+    pads = options.get("compiler") is None if pad_hazards is None else pad_hazards
+    if source.is_assembly or not pads:
+        return CodeObject(built.code), built
 
-        return padded(built)
-    return read_cubin(built.code) if is_cubin(built.code) else CodeObject(built.code), built
+    from workbench.api.padding import padded
+
+    return padded(built, report=pad_hazards is None)
 
 
 def build_kernels(source: Source, target: str | None, **options: Any) -> list[Kernel]:

@@ -1,8 +1,6 @@
 """Adds the no-ops that a compiler has left out of its own code.
 
-On gfx1250, LLVM 22 overlooks dual-issue and transcendental instructions when it pads hazards
-(llvm/llvm-project pull requests 183573 and 186269). After an MFMA, it can pad the longer of two
-paths that join and miss the shorter. Inline assembly stays as its author wrote it.
+Each target says what LLVM overlooks there. Inline assembly stays as its author wrote it.
 """
 
 from collections import defaultdict
@@ -16,11 +14,19 @@ from workbench.toolchain.code_object import CodeObject
 from workbench.toolchain.compiler import build
 from workbench.toolchain.stages import Build, Source
 
+NO_OP_BYTES = 4
+
 
 @lru_cache(maxsize=16)
-def padded(built: Build) -> tuple[CodeObject, Build]:
-    """The code object comes too, so that a launch reuses what was decoded here."""
+def padded(built: Build, report: bool = False) -> tuple[CodeObject, Build]:
+    """The code object comes too, so that a launch reuses what was decoded here.
+
+    With `report` it knows which no-ops are ours, and the checker looks past them.
+    """
     code = CodeObject(built.code)
+    hazards = code.target.isa.hazards
+    if hazards.overlooked_after not in built.assembly:
+        return code, built
     try:
         programs = [program_of(code, kernel) for kernel in code.kernels.values()]
     except WorkbenchError:  # With no disassembler, the build is still of use on a GPU.
@@ -28,22 +34,28 @@ def padded(built: Build) -> tuple[CodeObject, Build]:
     if not any(map(_all_hazards, programs)):
         return code, built
     lines = built.assembly.split("\n")
-    line_of = _compiled_lines(programs, lines)
+    line_of = _compiled_lines(code, lines)
     nops = {line: count for one in programs for line, count in _nops(one, line_of).items()}
     if not nops:
         return code, built
-    nop = code.target.isa.hazards.no_op
+    nop = hazards.no_op
     assembly = "\n".join(f"\t{nop}\n" * nops.get(n, 0) + text for n, text in enumerate(lines))
     note = f"note: {sum(nops.values())} {nop} added for hazards that this compiler left unpadded\n"
-    data = build(Source(assembly)).code
-    return CodeObject(data), Build(data, assembly, built.log + note)
+    mended = CodeObject(build(Source(assembly)).code)
+    if report:
+        mended.added_no_ops = frozenset(
+            pc - NO_OP_BYTES * (1 + nth)
+            for pc, line in _compiled_lines(mended, lines).items()
+            for nth in range(nops.get(line, 0))
+        )
+    return mended, Build(mended.data, assembly, built.log + note)
 
 
 def _all_hazards(program: Program) -> list[Hazard]:
     return hazards_in(program, [True] * len(program.instructions))
 
 
-def _compiled_lines(programs: list[Program], lines: list[str]) -> dict[int, int]:
+def _compiled_lines(code: CodeObject, lines: list[str]) -> dict[int, int]:
     """The line of each pc, outside inline assembly, by counting each mnemonic's occurrences."""
     written = defaultdict(list)
     is_inline = False
@@ -51,7 +63,9 @@ def _compiled_lines(programs: list[Program], lines: list[str]) -> dict[int, int]
         is_inline = ";;#ASMSTART" in line or (is_inline and ";;#ASMEND" not in line)
         written[mnemonic_of(" ".join(line.split()))].append(None if is_inline else number)
     found = defaultdict(list)
-    for pc, _, text in sorted({one for program in programs for one in program.instructions}):
+    for pc, _, text in sorted(
+        {one for kernel in code.kernels.values() for one in code.instructions(kernel)}
+    ):
         found[mnemonic_of(text)].append(pc)
     return {
         pc: number

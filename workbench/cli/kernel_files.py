@@ -29,7 +29,7 @@ def read_kernels(path: str, arguments: argparse.Namespace) -> list[Kernel]:
     options = {name: getattr(arguments, name) for name in ("include", "compiler")}
     options |= {"defines": assignments("-D", words), "flags": arguments.more}
     try:
-        kernels = load_all(path, arguments.target, **options)
+        kernels = load_all(path, arguments.target, pad_hazards=False, **options)
         names = dict.fromkeys(kernel.name for kernel in kernels)
         if arguments.name is None and names:
             return kernels

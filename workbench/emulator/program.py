@@ -27,6 +27,7 @@ class Program:
             raise Unsupported(f"{self.target.name} has no waves of {kernel.wave_size} lanes")
         self.instructions = code.instructions(kernel)
         self.index_of = {pc: index for index, (pc, _, _) in enumerate(self.instructions)}
+        self.added_no_ops = {self.index_of[pc] for pc in code.added_no_ops if pc in self.index_of}
         self.decoded = [decode(text, self.target) for _, _, text in self.instructions]
         self.targets = [self._branch_target(index) for index in range(len(self.decoded))]
         self._apply_modes()

@@ -5,7 +5,7 @@ import math
 import os
 from typing import Any
 
-from workbench.api.kernel import Kernel, load
+from workbench.api.kernel import Kernel, load_all, only_kernel
 from workbench.api.launch import Launch
 from workbench.api.static.difference import Difference, Side
 from workbench.api.static.report import Report
@@ -25,7 +25,7 @@ def _side(build: Build) -> Side:
     if isinstance(build, Run):
         build = build.launch or build.kernel
     if isinstance(build, (str, os.PathLike, bytes)):
-        build = load(build)
+        build = only_kernel(load_all(build, pad_hazards=False))
     if isinstance(build, Kernel):
         return Side(build.report(), {})
     if not isinstance(build, Launch):

@@ -83,6 +83,11 @@ def _wait_states_row(recording: Recording, hazard: Hazard) -> dict[str, Any]:
         f"{later} uses {hazard.register} {hazard.found} wait states after {earlier}, and needs "
         f"{hazard.needed}. Put {padding(target, hazard.missing())} between them."
     )
+    if hazard.is_mended:
+        advice += (
+            " The compiler left this hazard. The workbench has padded its own build, but a build "
+            "made elsewhere with this compiler will have it. pad_hazards=True pads with no finding."
+        )
     if target.isa.hazards.counts_only_vector and hazard.copies >= hazard.missing():
         advice += " LLVM counts the asynchronous copies between them, but AMD's guide does not."
     return row | {

@@ -31,6 +31,7 @@ class Hazard(NamedTuple):
     needed: int
     found: int
     copies: int  # to or from LDS, on that path
+    is_mended: bool = False  # by no-ops that the workbench added, and `found` leaves out
 
     def missing(self) -> int:
         return self.needed - self.found
@@ -56,12 +57,25 @@ _on_any_path: "WeakKeyDictionary[Program, list[Hazard]]" = WeakKeyDictionary()
 
 
 def hazards_in(program: Program, executed: Sequence[bool]) -> list[Hazard]:
-    """Those on the paths through the instructions that ran."""
+    """Those on the paths through the instructions that ran, as the compiler left them."""
     if program not in _on_any_path:
-        _on_any_path[program] = list(_Search(program, [True] * len(executed)).hazards())
+        _on_any_path[program] = _as_compiled(program, [True] * len(executed))
     if all(executed) or not _on_any_path[program]:
         return _on_any_path[program]
-    return list(_Search(program, executed).hazards())
+    return _as_compiled(program, executed)
+
+
+def _as_compiled(program: Program, executed: Sequence[bool]) -> list[Hazard]:
+    search = _Search(program, executed)
+    remaining = list(search.hazards())
+    if not program.added_no_ops:
+        return remaining
+    pairs = {(hazard.first, hazard.second) for hazard in remaining}
+    for index in program.added_no_ops:
+        search.states[index] = 0
+    return [
+        one._replace(is_mended=(one.first, one.second) not in pairs) for one in search.hazards()
+    ]
 
 
 class _Demand(NamedTuple):

@@ -122,6 +122,9 @@ def corrupt(reason: str) -> WorkbenchError:
 
 
 class CodeObject:
+    # The pcs of the no-ops that stand in for padding which the compiler left out.
+    added_no_ops: frozenset[int] = frozenset()
+
     def __init__(self, data: bytes) -> None:
         self.data = bytes(data)
         self.sha256 = hashlib.sha256(self.data).hexdigest()

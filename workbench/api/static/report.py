@@ -68,7 +68,10 @@ class Report:
         """Where the resources say less than they seem to."""
         mnemonics = (operation.mnemonic for operation in self._flow.operations)
         uses_lds = any(LDS_ACCESS.match(mnemonic) for mnemonic in mnemonics)
-        return [UNKNOWN_LDS] if uses_lds and not self._lds_bytes else []
+        notes = [UNKNOWN_LDS] if uses_lds and not self._lds_bytes else []
+        if added := sum(one.pc in self._code.added_no_ops for one in self._flow.operations):
+            notes.append(f"The workbench added {added} of the no-ops, which the compiler left out.")
+        return notes
 
     @cached_property
     def instructions(self) -> pd.DataFrame:

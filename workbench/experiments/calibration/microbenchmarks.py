@@ -32,7 +32,7 @@ def _benchmark(function: Callable[..., float]) -> Callable[..., float]:
 
 @cache
 def _code(target: str) -> CodeObject:
-    return load_all(Path(__file__).with_suffix(".hip"), target)[0].code
+    return load_all(Path(__file__).with_suffix(".hip"), target, pad_hazards=True)[0].code
 
 
 def _launch(device: Device, name: str, grid: int, block: int, *args: Any, lds: int = 0) -> Launch:

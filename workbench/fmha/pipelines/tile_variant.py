@@ -58,7 +58,7 @@ class TileVariant:
 
     def compile(self, defines: Mapping[str, object] | None = None) -> Kernel:
         flags = find_target(self.target).pipeline_flags
-        return compile(self.source, self.target, defines=defines, flags=flags)
+        return compile(self.source, self.target, defines=defines, flags=flags, pad_hazards=True)
 
     def helpers(self, problem: Problem) -> Sequence[Kernel]:
         return ()

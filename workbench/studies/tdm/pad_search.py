@@ -78,7 +78,7 @@ def _check_tile(tensor: str, columns: int) -> None:
 
 @cache
 def _probe() -> kernel.Kernel:
-    return kernel.compile(_SOURCE, TARGET.name)
+    return kernel.compile(_SOURCE, TARGET.name, pad_hazards=True)
 
 
 @cache

@@ -44,7 +44,7 @@ class UnifiedVariant(TileVariant):
 
     def helpers(self, problem: Problem) -> Sequence[Kernel]:
         is_split = binding.split_count(problem, self.tile) > 1
-        return [compile(self.combine_source, self.target)] if is_split else []
+        return [compile(self.combine_source, self.target, pad_hazards=True)] if is_split else []
 
     def plan(self, problem: Problem, tensors: Tensors, kernel: Kernel | None = None) -> Plan:
         """With split KV: the splits, then their combination."""
