@@ -49,7 +49,7 @@ def run_tests() -> int:
     spec.loader.exec_module(sys.modules[MODULE])
     from workbench.emulator import native
 
-    native.SIMD_LEVELS = ("plain",)  # type: ignore[assignment]
+    native.SIMD_LEVELS = {"plain": ()}
     return pytest.main(["--capture=sys", *(sys.argv[1:] or [*TESTS, "--full"])])
 
 

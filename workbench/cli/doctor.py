@@ -5,7 +5,10 @@ Exits 0 if kernels can be compiled and run here, and 1 if not.
 
 import argparse
 import importlib.metadata
+import os
 import platform
+import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -16,6 +19,7 @@ from workbench.api.kernel import compile
 from workbench.backends.cuda import runtime as cuda_runtime
 from workbench.backends.hip.runtime import inventory
 from workbench.cli import FAILED
+from workbench.emulator import native
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import cache_folder
@@ -76,14 +80,31 @@ def _libllvm() -> str:
 
 
 def _emulator() -> str:
+    """In a process of its own, which a core that was built for another CPU would kill."""
+    level = native.simd_level()
+    command = [sys.executable, "-c", f"import {__name__} as doctor; doctor.try_a_kernel()"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    trial = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if trial.returncode < 0:
+        cause = signal.Signals(-trial.returncode)
+        why = "it was built for another CPU" if cause == signal.SIGILL else "it may be damaged"
+        raise WorkbenchError(f"the {level} core died of {cause.name}: {why}. {native.REBUILD}")
+    if trial.returncode:
+        raise WorkbenchError(trial.stderr.strip())
+    return f"a trial kernel compiles and runs, on the {level} core"
+
+
+def try_a_kernel() -> None:
+    """Exits with the cause unless it gives the right result, and the model can time it."""
     values = np.arange(64, dtype=np.int32)
     try:
-        compile(TRIAL_KERNEL).launch(1, 64, [values], backend="emulator")
+        compile(TRIAL_KERNEL).launch(1, 64, [values], backend="emulator").profile()
     except ImportError as error:
-        raise WorkbenchError(f"{error}. In the checkout, run: pip install -e .") from None
+        sys.exit(f"{error}. {native.REBUILD}")
+    except WorkbenchError as error:
+        sys.exit(str(error))
     if not np.array_equal(values, 3 * np.arange(64)):
-        raise WorkbenchError("a trial kernel gave wrong results")
-    return "a trial kernel compiles and runs"
+        sys.exit("a trial kernel gave wrong results")
 
 
 def _cache() -> str:

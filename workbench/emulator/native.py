@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from workbench.support.errors import WorkbenchError
 
-SIMD_LEVELS = ("avx512", "avx2", "plain")
+# Best first, with what each needs of the CPU, by NumPy's names.
+SIMD_LEVELS = {"avx512": ("AVX512_SKX",), "avx2": ("AVX2", "FMA3"), "plain": ()}
+REBUILD = "Build it on this machine: in the source, run `make clean doctor` or `pip install .`"
 
 
 class Slot(NamedTuple):
@@ -45,7 +47,15 @@ def available_levels() -> tuple[str, ...]:
     built = [level for level in SIMD_LEVELS if find_spec(f"{__package__}._core_{level}")]
     if not built:
         raise WorkbenchError("the emulator's core is not built; run `pip install .` in the source")
-    return tuple(level for level in _module(built[-1]).host_levels() if level in built)
+    # A core cannot be asked this, since merely loading it runs its level's instructions.
+    features = import_module("numpy._core._multiarray_umath").__cpu_features__
+    usable = tuple(level for level in built if all(map(features.get, SIMD_LEVELS[level])))
+    if not usable:
+        raise WorkbenchError(
+            f"the emulator's core was built for another CPU: for {' and '.join(built)}, which "
+            f"this one lacks. {REBUILD}"
+        )
+    return usable
 
 
 def simd_level() -> str:
@@ -57,11 +67,10 @@ def simd_level() -> str:
 
 
 def core() -> Any:
-    return _module(simd_level())
-
-
-def _module(level: str) -> Any:
-    return import_module(f"{__package__}._core_{level}")
+    try:
+        return import_module(f"{__package__}._core_{simd_level()}")
+    except ImportError as error:  # As where it needs a newer C++ library.
+        raise WorkbenchError(f"the emulator's core does not load: {error}. {REBUILD}") from None
 
 
 @cache
