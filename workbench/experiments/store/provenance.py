@@ -1,19 +1,24 @@
 """What a result depends on, besides the question that it answers."""
 
 import hashlib
+import importlib
+import io
 import os
 import platform
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from elftools.elf.elffile import ELFFile
 
 from workbench.api.kernel import Kernel
+from workbench.api.triton_kernel import TritonKernel
 from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import is_emulated, matching_gpu
 from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import key_of
-from workbench.toolchain.discovery import PACKAGE, find_compiler, shipped_folder
+from workbench.toolchain.discovery import PACKAGE, shipped_folder
 
 _CANNOT_CHANGE_A_RESULT = {
     "cli",
@@ -22,6 +27,13 @@ _CANNOT_CHANGE_A_RESULT = {
     "notebooks",
     "kernels",
     "__pycache__",
+}
+
+
+_SIGNATURES = {
+    ".comment": r"(?:^|\0)(?!Linker: )([^\0]+)",
+    ".note.nv.tkinfo": r"Cuda compilation tools[^\0]*",
+    ".debug_str": r"(?:^|\0)(triton)\0",
 }
 
 
@@ -45,6 +57,23 @@ def _workbench_hash() -> str:
 _WORKBENCH_HASH = _workbench_hash()
 
 
+def compiler_of(kernel: Kernel) -> str:
+    """What built this kernel, which need not be the compiler that is found here."""
+    if isinstance(kernel, TritonKernel):
+        return f"Triton {importlib.import_module('triton').__version__}"
+    if kernel.code.target.compiler == "nvrtc" and kernel.assembly:
+        return nvrtc.version()
+    return next(_signatures(kernel.code.data), "unknown")
+
+
+def _signatures(code: bytes) -> Iterator[str]:
+    """What compilers leave: clang a comment, ptxas a note, and Triton only debug information."""
+    elf = ELFFile(io.BytesIO(code))
+    for name, signature in _SIGNATURES.items():
+        if section := elf.get_section_by_name(name):
+            yield from re.findall(signature, section.data().decode(errors="replace"))
+
+
 def provenance(
     kernel: Kernel, helpers: Iterable[Kernel], source: str, options: LaunchOptions
 ) -> dict[str, str]:
@@ -57,7 +86,7 @@ def provenance(
     headers = shipped_folder("kernels")
     headers_hash = _digest(headers, headers.rglob("*"))
     facts = {
-        "compiler": nvrtc.version() if target == "sm_90" else find_compiler().version,
+        "compiler": compiler_of(kernel),
         "source_hash": key_of(source, headers_hash),
         "code_hash": kernel.code.sha256,
         "workbench_hash": key_of(_WORKBENCH_HASH, headers_hash),
