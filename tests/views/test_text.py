@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 import workbench as wb
 from workbench.experiments.store.columns import tidy
-from workbench.experiments.store.results import csv_text
+from workbench.experiments.store.exports import csv_text
 from workbench.views import charts, listing, markup, style, widgets
 
 AWKWARD = r"<u>$a_$ \(x\) *y* [z](w) | &lt;"

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Literal
 
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import unknown_name
 
 BACKENDS = ("auto", "emulator", "hip", "cuda")
 Sample = int | Sequence[Sequence[int]] | Literal["auto"] | None
@@ -25,9 +26,7 @@ class LaunchOptions:
 
     def __post_init__(self) -> None:
         if not isinstance(self.backend, str) or self.backend not in BACKENDS:
-            raise WorkbenchError(
-                f"unknown backend {self.backend!r}; the backends are {', '.join(BACKENDS)}"
-            )
+            raise WorkbenchError(unknown_name("backend", self.backend, BACKENDS))
         for name, value in (("check", self.check), ("timing", self.timing)):
             if value is not None and not isinstance(value, bool):
                 raise WorkbenchError(f"{name} must be True, False or None, not {value!r}")

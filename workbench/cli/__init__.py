@@ -2,7 +2,8 @@
 
 A subcommand is a line in COMMANDS and a module of that name here, with `configure(parser)` and
 `execute(arguments) -> exit status`. A module that sets TAKES_CK_FLAGS finds CK's `-name=value`
-words in `arguments.flags`.
+words in `arguments.flags`; `arguments.line` has every word. A module's `before_parsing(words)` sees
+even a line that will be refused.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import suggestion, unknown_name
 
 COMMANDS = {
     "run": "run one problem, given as CK's flags, and print CK's result line",
@@ -74,6 +76,8 @@ def _abandon_unwritable_output() -> None:
 
 
 def _execute(words: list[str]) -> int:
+    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+        _top_parser().error(unknown_name("command", words[0], COMMANDS))
     name = _top_parser().parse_args(words[:1]).command
     command = import_module(f"workbench.cli.{name}")
     parser = argparse.ArgumentParser(
@@ -83,13 +87,18 @@ def _execute(words: list[str]) -> int:
         allow_abbrev=False,
     )
     command.configure(parser)
+    if hasattr(command, "before_parsing") and {"-h", "--help"}.isdisjoint(words):
+        command.before_parsing(words[1:])
     # Taken out first, or argparse would read CK's -h=32 as a call for help.
     takes_flags = getattr(command, "TAKES_CK_FLAGS", False)
     flags = [word for word in words[1:] if takes_flags and _CK_FLAG.match(word)]
     # Python 3.11 forgets a `--` when it parses intermixed arguments.
-    parse = parser.parse_args if "--" in words else parser.parse_intermixed_args
-    arguments = parse([word for word in words[1:] if word not in flags])
-    arguments.flags = flags
+    parse = parser.parse_known_args if "--" in words else parser.parse_known_intermixed_args
+    arguments, left = parse([word for word in words[1:] if word not in flags])
+    if left:
+        hint = suggestion(left[0].partition("=")[0], re.findall(r"--[\w-]+", parser.format_usage()))
+        parser.error(f"unrecognized arguments: {' '.join(left)}{hint}")
+    arguments.flags, arguments.line = flags, words[1:]
     return int(command.execute(arguments))
 
 

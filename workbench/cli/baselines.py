@@ -8,6 +8,7 @@ Exits 1 if any kernel's output is wrong.
 import argparse
 
 from workbench.cli import COULD_NOT_TELL, FAILED
+from workbench.cli.options import check_names
 from workbench.experiments.baselines import amd_attention
 from workbench.experiments.baselines.comparison import compare_kernels
 from workbench.fmha.problem import Problem
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    check_names(target=arguments.target, pipeline=arguments.pipeline, device=arguments.device)
     problem = Problem.from_flags(arguments.flags)
     if arguments.download:
         amd_attention.download()

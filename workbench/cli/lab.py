@@ -9,6 +9,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from workbench.cli import outputs
 from workbench.support.atomic import write_atomically
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain.discovery import shipped_folder
@@ -17,14 +18,17 @@ from workbench.toolchain.files import read_bytes
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--folder", type=Path, default=Path("workbench-notebooks"), help="default: %(default)s"
+        "--folder",
+        type=outputs.folder,
+        default=Path("workbench-notebooks"),
+        help="default: %(default)s",
     )
     parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
     parser.add_argument("jupyter", nargs="*", metavar="-- OPTION", help="such as -- --no-browser")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    folder = arguments.folder.expanduser()
+    folder = arguments.folder
     notebooks = sorted(shipped_folder("notebooks").glob("*.ipynb"))
     if not notebooks:
         raise WorkbenchError(f"this installation has no notebooks in {shipped_folder('notebooks')}")

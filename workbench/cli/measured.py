@@ -10,8 +10,9 @@ problem that was profiled.
 import argparse
 
 from workbench.api.static import markdown
+from workbench.cli.options import check_names
 from workbench.experiments.measurements.comparison import compare_measured
-from workbench.experiments.store.results import csv_text
+from workbench.experiments.store.exports import csv_text
 from workbench.fmha.runs import run
 from workbench.model.devices import find_device
 
@@ -27,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    check_names(pipeline=arguments.pipeline)
     target, ours, pipeline = find_device(arguments.device).target.name, None, arguments.pipeline
     if arguments.flags:
         flags = " ".join(arguments.flags)

@@ -2,7 +2,20 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from typing import Any
+
+from workbench.backends.options import LaunchOptions
+from workbench.fmha.dispatcher import check_pipeline_name
+from workbench.model.devices import find_device
+from workbench.targets import find_target
+
+_NAME_CHECKS: dict[str, Callable[[str], object]] = {
+    "target": find_target,
+    "pipeline": check_pipeline_name,
+    "device": find_device,
+    "backend": lambda name: LaunchOptions(backend=name),
+}
 
 
 def add_launch_options(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +36,15 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
 def launch_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {name: getattr(arguments, name) for name in ("backend", "check", "timing", "device")}
     return options | {"sample": None if arguments.sample == "all" else arguments.sample}
+
+
+def check_names(**given: Any) -> None:
+    """Each is a name, a list or None. Found later, a misspelling would pass as "unsupported"."""
+    for kind, check in _NAME_CHECKS.items():
+        names = given.get(kind)
+        for name in names if isinstance(names, list) else [names]:
+            if name is not None:
+                check(str(name))
 
 
 def _sample(text: str) -> int | str:

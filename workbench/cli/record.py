@@ -12,7 +12,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from workbench.cli.outputs import Output, check_outputs, folder
 from workbench.studies.hopper import benchmark, recordings
+from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import unknown_name
 from workbench.support.table_text import number_text
 
 _PROVENANCE = ["device", "driver", "compiler", "date"]
@@ -21,14 +24,20 @@ _NOT_PRINTED = [*_PROVENANCE, "origin", "command", "kernel", "kernel_hash"]
 
 def configure(parser: argparse.ArgumentParser) -> None:
     names = [*recordings.EXPERIMENTS, "all"]
-    parser.add_argument("names", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
+    parser.add_argument("names", nargs="+", metavar="NAME", help=", ".join(names))
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--into", type=Path, default=Path(), metavar="FOLDER", help="default: .")
+    either.add_argument("--into", type=folder, default=Path(), metavar="FOLDER", help="default: .")
     either.add_argument("--show", action="store_true", help="print the shipped run instead")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    for name in recordings.EXPERIMENTS if "all" in arguments.names else arguments.names:
+    if unknown := set(arguments.names) - {*recordings.EXPERIMENTS, "all"}:
+        raise WorkbenchError(unknown_name("experiment", unknown.pop(), recordings.EXPERIMENTS))
+    names = recordings.EXPERIMENTS if "all" in arguments.names else arguments.names
+    paths = {name: arguments.into / f"{name}.parquet" for name in names}
+    if not arguments.show:
+        check_outputs(*(Output(f"record {name}", path, "Parquet") for name, path in paths.items()))
+    for name, path in paths.items():
         table = recordings.recorded(name) if arguments.show else recordings.measure(name)
         print(f"{name}: {', '.join(table[_PROVENANCE].iloc[0])}")
         for part in _digest(name, table):
@@ -36,7 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
         if doubt := recordings.doubt(name, table):
             print(f"caution: {doubt}\n")
         if not arguments.show:
-            recordings.save(table, path := arguments.into / f"{name}.parquet")
+            recordings.save(table, path)
             print(f"Wrote {path}\n")
     return 0
 

@@ -10,20 +10,21 @@ a finding, else 2 if one ended in an error or none could run, else 0.
 import argparse
 import sys
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 
 from workbench.cli import COULD_NOT_TELL, FAILED
-from workbench.cli.options import add_launch_options, launch_options
+from workbench.cli.options import add_launch_options, check_names, launch_options
+from workbench.cli.outputs import Output, check_outputs
 from workbench.experiments.store.columns import brief, caveats, tally
-from workbench.experiments.store.results import csv_text
+from workbench.experiments.store.exports import csv_text, json_text
 from workbench.experiments.sweeps.runner import sweep
 from workbench.experiments.sweeps.shapes import as_problems
 from workbench.experiments.sweeps.workers import dask_client
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.flags import assignments, axis_values, split_flags
-from workbench.support.atomic import write_atomically
+from workbench.support.atomic import STANDARD_OUTPUT, write_atomically
 from workbench.support.errors import WorkbenchError
 from workbench.support.table_text import table_text
 
@@ -46,7 +47,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_launch_options(parser)
     parser.add_argument("--store", "-o", metavar="FILE", help="save to Parquet, and resume from it")
-    parser.add_argument("--csv", metavar="FILE", help="also write the table as CSV")
+    parser.add_argument("--csv", metavar="FILE", help="also write the table as CSV; - prints it")
+    parser.add_argument("--json", action="store_true", help="print the rows as a JSON array")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, help="local processes (default: one a core)")
     where.add_argument("--dask", metavar="ADDRESS", help="run on this Dask scheduler's workers")
@@ -54,6 +56,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     axes = _axes(arguments)
+    check_names(**axes)
+    reader = check_outputs(
+        Output("--csv", arguments.csv, "CSV"),
+        Output("--json", STANDARD_OUTPUT if arguments.json else None, "JSON"),
+        inputs=arguments.files,
+        store=arguments.store,
+    )
     flags = split_flags(arguments.flags)
     if not (arguments.files or flags):
         raise WorkbenchError("give a file of shapes, or CK's flags such as -b=1 -s=512")
@@ -65,9 +74,11 @@ def execute(arguments: argparse.Namespace) -> int:
             problems, executor=executor, workers=arguments.workers, store=arguments.store, **axes
         )
     try:
-        _print(table)
+        _print(table, reader)
+        if arguments.json:
+            print(json_text(table), end="")
     finally:
-        if arguments.csv:
+        if arguments.csv is not None:
             write_atomically(arguments.csv, csv_text(table).encode())
     statuses = set(table["status"])
     if "invalid" in statuses or table["findings"].sum():
@@ -85,12 +96,12 @@ def _axes(arguments: argparse.Namespace) -> dict[str, Any]:
     return launch_options(arguments) | {name: axis_values(text) for name, text in texts.items()}
 
 
-def _print(table: pd.DataFrame) -> None:
+def _print(table: pd.DataFrame, reader: TextIO) -> None:
     shown = brief(table).drop(columns="reason", errors="ignore")
-    print(table_text(shown.rename(index=str), len(table)))
+    print(table_text(shown.rename(index=str), len(table)), file=reader)
     for index, reason in table["reason"].items():
         if reason:
-            print(f"row {index}: {reason}")
+            print(f"row {index}: {reason}", file=reader)
     for caveat in caveats(table):
         print(f"caution: {caveat}", file=sys.stderr)
     print(f"{len(table)} points: {tally(table)}; {table.attrs['reused']} reused", file=sys.stderr)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.support.errors import Unsupported
+from workbench.support.spelling import unknown_name
 from workbench.targets import TARGETS, Target, find_target
 
 DEVICES = {device: name for name, target in TARGETS.items() for device in target.devices}
@@ -57,7 +58,7 @@ def _inherited(name: str) -> dict[str, tuple[float, str]]:
 
 def find_device(name: str) -> Device:
     if not isinstance(name, str) or name.upper() not in DEVICES:
-        raise Unsupported(f"unknown device {name!r}; the devices are {', '.join(DEVICES)}")
+        raise Unsupported(unknown_name("device", name, DEVICES))
     name = name.upper()
     constants = _inherited(name)
     return Device(

@@ -18,6 +18,7 @@ from workbench.probes.perfetto import trace_events
 from workbench.probes.roofline import roofline
 from workbench.support.atomic import write_atomically
 from workbench.support.errors import WorkbenchError
+from workbench.support.formats import choose_format
 from workbench.toolchain.code_object import CodeObject
 
 KERNEL_START = "(start)"
@@ -144,7 +145,7 @@ class Profile:
         self, path: str | os.PathLike[str], start: int = 0, end: int | None = None
     ) -> None:
         """Writes the timeline for ui.perfetto.dev, one cycle to a nanosecond; .gz compresses."""
-        compress = os.fspath(path).endswith(".gz")
+        compress = choose_format(path, "JSON", "gzip") == "gzip"
         write_atomically(path, trace_events(self.timeline(start, end), repr(self), compress))
 
     @cached_property

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from workbench.studies.framework import SHOWN, Step, Study
 from workbench.support.atomic import write_atomically
 from workbench.support.errors import WorkbenchError
+from workbench.support.formats import choose_format
 from workbench.toolchain.discovery import find_compiler
 from workbench.views import markup
 from workbench.views.steps import step_html, study_html
@@ -25,6 +26,7 @@ _ORIGINS = (
 
 def write_report(studies: Sequence[Study], path: str | os.PathLike[str]) -> None:
     """Of studies that have been run. A step that could not run appears with the reason."""
+    choose_format(path, "HTML")
     contents = "".join(
         f'<li><a href="#study-{index}">{markup.text(study.title)}</a>: '
         f"{sum(step.verdict == SHOWN for step in study)} of {len(study.steps)} claims shown</li>"
@@ -47,6 +49,6 @@ def _step(step: Step) -> str:
 
 def _compiler() -> str:
     try:
-        return f" The compiler was {find_compiler().version.partition(' (')[0]}."
+        return f" Our AMD kernels were built by {find_compiler().version.partition(' (')[0]}."
     except WorkbenchError:
         return ""

@@ -13,6 +13,7 @@ from workbench.fmha.pipelines.unified.binding import SMALLEST_PAGE, packed_rows
 from workbench.fmha.pipelines.unified.variant import UnifiedVariant, tier_name
 from workbench.fmha.problem import ELEMENT_BYTES, Problem
 from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.support.spelling import unknown_name
 from workbench.targets import Feature, Target, targets_with
 
 # For each head size, the packed rows of each tier. The last, prefill, takes any number.
@@ -95,7 +96,7 @@ class Unified(Pipeline):
 def tier_size(tier: str) -> tuple[int, int]:
     """Its head size and packed rows."""
     if tier not in TIER_SIZES:
-        raise WorkbenchError(f"there is no tier {tier!r}; the tiers are {', '.join(TIER_SIZES)}")
+        raise WorkbenchError(unknown_name("tier", tier, TIER_SIZES))
     return TIER_SIZES[tier]
 
 
