@@ -16,6 +16,7 @@ _PUBLIC = {
     "compile": "api.kernel",
     "load": "api.kernel",
     "Launch": "api.launch",
+    "open_capture": "programs.capture",
     "agreement": "probes.comparison",
     "Problem": "fmha.problem",
     "Run": "fmha.runs",

@@ -49,8 +49,8 @@ class EmulatedLaunch:
         pointed = [one for one in self._pointed_at(data) if one.address != image.address]
         regions = [image, *self.dispatch.regions(), *buffers, *pointed]
         self._reached = {region.address: region for region in regions}
-        self._memory = AddressSpace(regions, self._reach, device.neighbours)
-        self._writable = [region for region in buffers if region.array.flags.writeable]
+        self.memory = AddressSpace(regions, self._reach, device.neighbours)
+        self._writable = [region for region in regions if region.array.flags.writeable]
         self.kept: KeptMemory | None = None
         if options.check is not False or options.timing is not False:
             self.kept = KeptMemory(())
@@ -59,7 +59,7 @@ class EmulatedLaunch:
     def run(self) -> Execution:
         options = self.request.options
         check = options.check is not False
-        recording = Recording(self.dispatch, self._memory, self.kept, check, options.sample)
+        recording = Recording(self.dispatch, self.memory, self.kept, check, options.sample)
         device = f"emulated {self.request.code.target.name}"
         return Execution(EmulatorBackend.name, device, recording=recording)
 
@@ -86,7 +86,7 @@ class EmulatedLaunch:
                 self._keep(self.kept, [region])
                 # The kernel may have written these bytes already, through an argument's array.
                 if any(np.may_share_memory(region.array, one.array) for one in self._writable):
-                    self.kept.is_frozen = False
+                    self.kept.has_late_copy = True
         return region
 
     def _keep(self, kept: KeptMemory, regions: list[Region]) -> None:
@@ -94,7 +94,7 @@ class EmulatedLaunch:
         copies = {}
         for span in sorted(merge_spans(regions), key=lambda span: span.size):
             if span.size > self._room:
-                kept.is_frozen = False
+                kept.has_uncopied = True
                 break
             self._room -= span.size
             content = span.content.copy()

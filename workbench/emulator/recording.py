@@ -35,10 +35,15 @@ class OverCap(Unsupported):
 class KeptMemory(AddressSpace):
     """What a launch reached, as it was before.
 
-    Where `is_frozen` is false, some arrays are the user's own, which may have changed since.
+    With `has_uncopied`, some arrays are the user's own, which may have changed since. With
+    `has_late_copy`, the launch may have written to one before it was copied.
     """
 
-    is_frozen = True
+    has_uncopied = has_late_copy = False
+
+    @property
+    def is_frozen(self) -> bool:
+        return not (self.has_uncopied or self.has_late_copy)
 
     @property
     def buffers(self) -> list[Region]:
@@ -90,7 +95,10 @@ class Recording:
         self.findings: list[dict[str, Any]] | None = collected["findings"] if check else None
 
     def trace(self, workgroup: int) -> list[records.WaveTrace]:
-        collected = self._replay(workgroup, trace=True)
+        # One that waits for another workgroup, or takes work from a shared queue, would run on.
+        is_whole = len(self.workgroups) == math.prod(self.dispatch.grid)
+        cap = 2 * int(self.workgroup_instructions.max()) + 1000 if is_whole else 0
+        collected = self._replay(workgroup, trace=True, cap=cap)
         self._check_unchanged(workgroup, collected, ["instructions", "path_hash"])
         return [
             records.WaveTrace(np.frombuffer(steps, records.STEP), np.frombuffer(lines, np.uint64))
@@ -134,6 +142,11 @@ class Recording:
     def _replay(self, workgroup: int, **wanted: Any) -> dict[str, Any]:
         fields = self.dispatch.for_core() | self.memory.for_core()
         collected = core().replay(self.program.native(), fields, int(workgroup), wanted)
+        if 0 < wanted.get("cap", 0) < np.frombuffer(collected["summary"], np.uint64)[0]:
+            raise NotCollected(
+                f"workgroup {position_of(workgroup, self.dispatch.grid)} runs differently without "
+                "the others, so the model cannot time it"
+            )
         self._raise_fault(collected["fault"])
         return dict(collected)
 

@@ -52,6 +52,8 @@ def stamp_table(request: Request, origin: str) -> pd.DataFrame:
     settings = _settings(request.code, request.kernel)
     if settings is None:
         raise NotCollected("this kernel stamps no clock; compile it with WB_STAMP_CLOCK defined")
+    if not request.arguments.buffers:
+        raise NotCollected("the program gave this kernel a log of its own for the stamps")
     names = {point.name for point in request.code.probe_points}
     table = _decode(request.arguments.buffers[-1].array, names, settings.workgroup)
     table.attrs["origin"] = origin

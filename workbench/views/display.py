@@ -5,6 +5,8 @@ import pandas as pd
 from workbench.api.launch import Launch
 from workbench.experiments.store.columns import brief, caveats, tally
 from workbench.fmha.runs import Run
+from workbench.programs.capture import Capture
+from workbench.programs.review import review
 from workbench.support.displays import displays
 from workbench.views import markup
 from workbench.views.findings import by_source_lines
@@ -37,6 +39,17 @@ def launch_html(launch: Launch) -> str:
     clean = launch.findings.empty
     verdict = markup.verdict(clean, "No finding." if clean else "Findings.", repr(launch))
     return verdict + ("" if clean else _findings_html(launch.findings))
+
+
+@displays("capture")
+def capture_html(capture: Capture) -> str:
+    found = review(capture.file)
+    is_clean = bool(found.checked) and not (found.failures or found.doubts)
+    lead = "No finding." if is_clean else "Findings." if found.failures else "Not fully checked."
+    shown = ["kernel", "grid", "block", "status", "findings", "modelled_seconds"]
+    reports = (markup.code(str(report)) for report in [*found.failures, *found.doubts][:8])
+    verdict = markup.verdict(is_clean, lead, f"{found.summary.capitalize()}.")
+    return verdict + markup.table(capture.table[shown]) + "".join(reports)
 
 
 @displays("sweep")

@@ -194,7 +194,11 @@ void describe_state(const Workgroup& group, const Monitor& monitor, nb::dict& fi
 
 nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
                 const nb::dict& wanted) {
-  const Dispatch dispatch = read_dispatch(program, fields);
+  Dispatch dispatch = read_dispatch(program, fields);
+  i64 cap = 0;
+  take(wanted, "cap", cap);
+  std::atomic<i64> allowance = cap;
+  if (cap) dispatch.allowance = &allowance;
   RecorderOptions recording;
   bool state = false, nans = false;
   take(wanted, "nans", nans);
