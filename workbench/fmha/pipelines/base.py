@@ -12,15 +12,15 @@ from workbench.fmha.problem import Problem
 from workbench.support.errors import Unsupported
 from workbench.targets import Target
 
-ELEMENTS = {"fp16": "Half", "bf16": "BFloat16"}
-FP8_OUTPUTS = {"fp8": "Float8", "fp8bf16": "BFloat16"}
+_CPP_TYPES = {"fp16": "Half", "bf16": "BFloat16", "fp32": "Float32", "fp8": "Float8"}
 SCORE_TERMS = frozenset({"bias", "alibi", "soft_cap"})
 _FEATURES = SCORE_TERMS | {
     *("group_mode", "padded_lengths", "effective_lengths", "column_major_v"),
     *("mask", "sink_keys", "sink_logits", "lse"),
 }
-SLICE = 32  # Depth of the slices of K and V in qr and qr_async.
+SLICE = 32  # The depth of a slice of K or V, where LDS does not hold a whole tile.
 _FEW_REGISTERS = 256  # For a lane.
+_WORKING_REGISTERS = 96  # Beside the tiles: addresses, operands in flight and the softmax's state.
 
 
 class Pipeline:
@@ -28,7 +28,7 @@ class Pipeline:
 
     name: str
     targets: tuple[str, ...]
-    precisions: tuple[str, ...] = tuple(ELEMENTS)
+    precisions: tuple[str, ...] = ("fp16", "bf16")
     features: frozenset[str] = _FEATURES
     knobs: tuple[str, ...] = ("m0", "n0")
     key_counts: tuple[int, ...] = (32, 64, 128)
@@ -53,8 +53,7 @@ class Pipeline:
     ) -> TileVariant:
         vectorised = can_vectorise(problem)
         policy: dict[str, bool | int | str] = {
-            "Element": "Float8" if problem.fp8 else ELEMENTS[problem.prec],
-            "OutputElement": (ELEMENTS | FP8_OUTPUTS)[problem.prec],
+            **element_policy(problem),
             **{f"k{size.upper()}": getattr(tile, size) for size in ("m0", "n0", "k0", "n1", "k1")},
             "kD": tile.d,
             "kWaves": tile.waves,
@@ -70,6 +69,12 @@ class Pipeline:
         plain = vectorised and not policy["kScoreTerms"] and not policy["kDropout"]
         waves_per_simd = 2 if plain and _fits_twice(target, tile) else 1
         return TileVariant(name, self.name, target.name, tile, knobs, policy, waves_per_simd)
+
+
+def element_policy(problem: Problem) -> dict[str, str]:
+    """The C++ types of the inputs and of the output, which a name such as fp8bf16 gives in turn."""
+    inputs, output = ("fp8", problem.prec[3:] or "fp8") if problem.fp8 else (problem.prec,) * 2
+    return {"Element": _CPP_TYPES[inputs], "OutputElement": _CPP_TYPES[output]}
 
 
 def usual_keys(target: Target, d: int) -> int:
@@ -96,7 +101,7 @@ def _fits_twice(target: Target, tile: Tile) -> bool:
     """Whether Q, S and O leave working room in the registers of one of a SIMD's two waves."""
     per_row = tile.d // 2 + tile.n0 + tile.n1
     registers = tile.m0 // tile.waves * per_row // target.wave_size
-    return registers + 96 <= target.vgprs_per_simd // 2
+    return registers + _WORKING_REGISTERS <= target.vgprs_per_simd // 2
 
 
 def check_equal_shares(target: Target, tile: Tile, what: str, size: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.backends.device_arrays import address_of, is_borrowed
-from workbench.fmha.pipelines.tiles import Tile
+from workbench.fmha.pipelines.tiles import PIECE_BYTES, Tile
 from workbench.fmha.pipelines.variant import Binding
 from workbench.fmha.problem import Problem, dropout
 from workbench.fmha.problem.inputs import Array, Tensors, element_types, unshared
@@ -15,7 +15,6 @@ from workbench.fmha.problem.limits import check_fits
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import Target
 
-_PIECE_BYTES = 16
 # A kernel's offsets within one tile, of at most 256 rows and 256 columns, have 31 bits.
 _LARGEST_STRIDE_BYTES = 2**31 // 512
 
@@ -26,7 +25,7 @@ def query_tiles(problem: Problem, tile: Tile) -> int:
 
 def can_vectorise(problem: Problem) -> bool:
     """Whether every row of Q, K, V and O is made of whole 16-byte pieces."""
-    piece = _PIECE_BYTES // element_types(problem.prec)[0].itemsize
+    piece = PIECE_BYTES // element_types(problem.prec)[0].itemsize
     return problem.d % piece == problem.d_v % piece == 0 and problem.vlayout == "r"
 
 
@@ -64,7 +63,7 @@ def bind(
         "dropout_threshold": np.uint32(dropout.threshold(p)),
         "output_scale": np.float32(t.v_descale / (1 - p.p_drop)),
     }
-    return Binding((p.h, query_tiles(p, tile), p.b), (tile.waves * target.wave_size, 1, 1), args, 0)
+    return Binding((p.h, query_tiles(p, tile), p.b), (tile.waves * target.wave_size, 1, 1), args)
 
 
 def score_fields(p: Problem, t: Tensors) -> dict[str, Any]:
@@ -127,7 +126,7 @@ def addressable(array: Array, vectorised: bool) -> bool:
         return False
     if not vectorised:
         return all(stride % array.itemsize == 0 for stride in (*strides, address_of(array)))
-    aligned = all(stride % _PIECE_BYTES == 0 for stride in (*outer, row, address_of(array)))
+    aligned = all(stride % PIECE_BYTES == 0 for stride in (*outer, row, address_of(array)))
     return not array.size or (aligned and col == array.itemsize and row >= array.shape[3] * col)
 
 

@@ -6,11 +6,10 @@ after ROCm/rocm-libraries pull request 6846.
 
 from dataclasses import dataclass, replace
 
-from workbench.fmha.pipelines.tiles import ELEMENT_BYTES, Tile
+from workbench.fmha.pipelines.tiles import ELEMENT_BYTES, PIECE_BYTES, Tile
 
 LDS_PLANS = ("fixed", "undersized", "overlapping", "swizzle_mismatch", "compact")
 FAULTY_LDS_PLANS = ("undersized", "overlapping", "swizzle_mismatch")
-_PIECE_BYTES = 16
 _OLD_K_SLICE_DEPTH = 32  # Before the change, LDS held only this much of K's depth at once.
 
 
@@ -54,12 +53,12 @@ def two_buffers(tile: Tile) -> LdsPlan:
 
 def within_bank_row(plan: LdsPlan, row_bytes: int) -> LdsPlan:
     """A longer period than a row of banks costs address registers and gains nothing."""
-    most = row_bytes // _PIECE_BYTES
+    most = row_bytes // PIECE_BYTES
     write, read = min(plan.k_write_period, most), min(plan.k_read_period, most)
     return replace(plan, k_write_period=write, k_read_period=read)
 
 
 def _period(depth: int) -> int:
     """The largest power of two that divides a row's pieces."""
-    pieces = depth * ELEMENT_BYTES // _PIECE_BYTES
+    pieces = depth * ELEMENT_BYTES // PIECE_BYTES
     return pieces & -pieces

@@ -6,8 +6,6 @@ from dataclasses import asdict, replace
 
 from workbench.fmha.pipelines import lds_plans
 from workbench.fmha.pipelines.base import (
-    ELEMENTS,
-    FP8_OUTPUTS,
     SCORE_TERMS,
     SLICE,
     Pipeline,
@@ -29,7 +27,7 @@ from workbench.targets import Feature, Target, targets_with
 class Qr(Pipeline):
     name = "qr"
     targets = targets_with(Feature.NONE)
-    precisions = (*ELEMENTS, *FP8_OUTPUTS)
+    precisions = (*Pipeline.precisions, "fp8", "fp8bf16")
     features = Pipeline.features | {"dropout", "descale"}
 
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> TileVariant:

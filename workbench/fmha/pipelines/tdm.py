@@ -6,6 +6,7 @@ The tiles and the faulty knob values follow ROCm/rocm-libraries pull request 775
 from __future__ import annotations
 
 from workbench.fmha.pipelines.base import (
+    SLICE,
     Pipeline,
     check_equal_shares,
     check_lds,
@@ -23,7 +24,6 @@ from workbench.targets import Feature, Target, targets_with
 
 PREFILL_QUERIES = 2048  # From this many on, the 128-row tile is chosen.
 _SMALLEST_HEAD = 128
-_SLICE = 32  # The depth of K under k_tile="slices".
 _ASYNC_LOAD_BYTES = 512  # That one wave copies with one asynchronous load.
 _LOOP_DEFAULTS = {"k_tile": "whole", "waits": "counted"}
 
@@ -36,7 +36,7 @@ class _PrefetchLoops(Pipeline):
     def tiles(self, target: Target, d: int, d_v: int, knobs: Knobs) -> list[Tile]:
         def tile(m0: int, longest_query: int | None = None) -> Tile:
             n0 = int(knobs.get("n0", usual_keys(target, d)))
-            k0 = _SLICE if knobs.get("k_tile") == "slices" else d
+            k0 = SLICE if knobs.get("k_tile") == "slices" else d
             waves, op = waves_and_op(target, m0, d)
             return Tile(m0, n0, k0, d_v, op[2], d, waves, op, longest_query)
 

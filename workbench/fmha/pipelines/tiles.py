@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 ELEMENT_BYTES = 2
+PIECE_BYTES = 16  # What a lane loads or stores at once.
 # (QK head size, V head size). A problem takes the first that holds it, padded with zeros.
 HEAD_SIZES = ((32, 32), (64, 64), (128, 128), (192, 128), (256, 256))
 

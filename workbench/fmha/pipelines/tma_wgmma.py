@@ -12,7 +12,7 @@ from workbench.api.kernel import Kernel
 from workbench.backends.cuda.runtime import attribute, inventory
 from workbench.backends.device_arrays import is_borrowed
 from workbench.backends.interface import Extent, TensorMap
-from workbench.fmha.pipelines.base import ELEMENTS, Pipeline, check_lds
+from workbench.fmha.pipelines.base import Pipeline, check_lds, element_policy
 from workbench.fmha.pipelines.binding import can_vectorise
 from workbench.fmha.pipelines.knobs import Knobs, name_suffixes
 from workbench.fmha.pipelines.tile_variant import TileVariant, kernel_name
@@ -116,7 +116,7 @@ class TmaWgmma(Pipeline):
         if spare < (tile.d // 4 if q_in_registers else 0):
             raise Unsupported("its tiles do not fit in a consumer's registers")
         policy: dict[str, bool | int | str] = {
-            "Element": ELEMENTS[problem.prec],
+            "Element": element_policy(problem)["Element"],
             "Copier": f"{str(chosen['copy']).title()}Copier",
             **{"kM0": tile.m0, "kN0": tile.n0, "kD": tile.d, "kN1": tile.n1},
             "kStages": stages,

@@ -5,10 +5,10 @@ The tiers and their selection follow ck_tile's example 42_unified_attention.
 
 from __future__ import annotations
 
-from workbench.fmha.pipelines.base import Pipeline, check_lds
+from workbench.fmha.pipelines.base import SCORE_TERMS, Pipeline, check_lds, element_policy
 from workbench.fmha.pipelines.knobs import Knobs, KnobValue, name_suffixes
 from workbench.fmha.pipelines.tile_variant import TileVariant, kernel_name
-from workbench.fmha.pipelines.tiles import Tile
+from workbench.fmha.pipelines.tiles import PIECE_BYTES, Tile
 from workbench.fmha.pipelines.unified.binding import SMALLEST_PAGE, packed_rows
 from workbench.fmha.pipelines.unified.variant import UnifiedVariant, tier_name
 from workbench.fmha.problem import ELEMENT_BYTES, Problem
@@ -21,26 +21,15 @@ TIERS = {128: (16, 32, 128, 256), 64: (16, 64, 128, 256)}
 TIER_SIZES = {tier_name(d, m0): (d, m0) for d, sizes in TIERS.items() for m0 in sizes}
 DEFAULT_RELAYOUT = "permlane"  # The study p-relayout finds none faster in any tier.
 _TILE_ELEMENTS = 4096  # Keys of an iteration times the head size.
-_PIECE_BYTES = 16
 _STAGGERED_WAVES = 8  # As in kernels/pipelines/unified.hpp.
-# The C++ types of the inputs and of the output.
-_ELEMENTS = {
-    "fp16": ("Half", "Half"),
-    "bf16": ("BFloat16", "BFloat16"),
-    "fp8": ("Float8", "Float8"),
-    "fp8bf16": ("Float8", "BFloat16"),
-    "fp8fp32": ("Float8", "Float32"),
-}
-_SCORE_TERMS = frozenset({"alibi", "soft_cap"})
 
 
 class Unified(Pipeline):
     name = "unified"
     targets = targets_with(Feature.ORDERED_COPIES | Feature.TRANSPOSING_LOADS)
-    precisions = tuple(_ELEMENTS)
-    features = _SCORE_TERMS | {
-        *("group_mode", "padded_lengths", "effective_lengths", "mask", "sink_keys", "sink_logits"),
-        *("lse", "descale", "paged_kv", "cache_batch_idx", "split_kv"),
+    precisions = (*Pipeline.precisions, "fp8", "fp8bf16", "fp8fp32")
+    features = Pipeline.features - {"bias", "column_major_v"} | {
+        *("descale", "paged_kv", "cache_batch_idx", "split_kv"),
     }
     knobs = ("m0", "n0", "relayout", "warp_id")
 
@@ -73,16 +62,14 @@ class Unified(Pipeline):
             raise Unsupported(
                 f"{target.name} has one relayout in registers: bpermute, which is its shfl"
             )
-        inputs, output = _ELEMENTS[problem.prec]
         policy: dict[str, bool | int | str] = {
-            "Element": inputs,
-            "OutputElement": output,
+            **element_policy(problem),
             "kM0": tile.m0,
             "kN0": tile.n0,
             "kD": tile.d,
             "kWaves": tile.waves,
             "kMmaSize": tile.mma[0],
-            "kScoreTerms": bool(problem.features & _SCORE_TERMS),
+            "kScoreTerms": bool(problem.features & SCORE_TERMS),
             "kRelayout": f"Relayout::k{chosen['relayout'].title().replace('_', '')}",
             "kWarpId": f"WarpId::k{chosen['warp_id'].title()}",
         }
@@ -103,7 +90,7 @@ def tier_size(tier: str) -> tuple[int, int]:
 def _check_sizes(p: Problem, tile: Tile, forced: bool) -> None:
     if max(p.d, p.d_v) > tile.d:
         raise Unsupported(f"d={p.d}, d_v={p.d_v} is over {tile.d}")
-    piece = int(_PIECE_BYTES // ELEMENT_BYTES[p.prec][0])
+    piece = int(PIECE_BYTES // ELEMENT_BYTES[p.prec][0])
     if p.d % piece or p.d_v % piece:
         raise Unsupported(f"d={p.d} and d_v={p.d_v} must be multiples of {piece} in {p.prec}")
     if p.page_block_size % SMALLEST_PAGE:
