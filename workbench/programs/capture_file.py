@@ -94,9 +94,12 @@ class CaptureFile:
             raise WorkbenchError(f"cannot use the capture {self.path}: {error}") from None
 
     def put(self, content: Any, limit: float = float("inf")) -> list[str]:
-        """Stores bytes in pieces, each distinct one once, and gives the keys that `get` takes."""
+        """Stores bytes in pieces, each distinct one once, and gives the keys that `get` takes.
+
+        It belongs within a transaction that writes.
+        """
         view, keys = memoryview(content), []
-        with self.transaction(writes=True) as database:
+        with self.transaction() as database:
             for start in range(0, len(view), PIECE_BYTES):
                 piece = view[start : start + PIECE_BYTES]
                 keys.append(key := hashlib.sha256(piece).hexdigest())
@@ -174,7 +177,11 @@ class CaptureFile:
                 uri=True,
             )
             # The journal alone outlasts a killed process; only a power cut would need fsync.
-            database.executescript("PRAGMA synchronous = OFF; PRAGMA trusted_schema = OFF")
+            # It stays between transactions, as making it anew would cost more than a launch.
+            database.executescript(
+                "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST; "
+                "PRAGMA journal_size_limit = 1048576; PRAGMA trusted_schema = OFF"
+            )
             self._connections[os.getpid()] = database, threading.RLock()
         return self._connections[os.getpid()]
 

@@ -20,6 +20,7 @@ _GROUPS = {
     "studies": "commands",
     "emulator": "emulation",
     "scaling": "emulation",
+    "launches": "launching",
     "stops": "stops",
     "model": "modelling",
     "controls": "controls",
