@@ -15,11 +15,11 @@ from workbench.emulator.address_space import Region
 from workbench.emulator.program import Program, program_of
 from workbench.emulator.sampling import Extent
 from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.targets import Feature
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 
 ARGUMENTS, PACKET = 5 << 37, 7 << 37  # their addresses, below the zones of all other memory
 ARGUMENT_PADDING = 64  # compilers widen their loads past the last argument
-PRELOAD_PROLOGUE_BYTES = 256
 DYNAMIC_STACK_BYTES = 16 * 1024
 MOST_SCRATCH_BYTES = 256 * 1024
 DEFAULT_PATIENCE_SECONDS = 14.0
@@ -83,9 +83,9 @@ class Dispatch:
 
     def for_core(self) -> dict[str, Any]:
         descriptor, target = Descriptor.of(self.kernel), self.code.target
-        is_gfx9 = target.name != "gfx1250"
+        ids_follow = not target.has(Feature.IDS_IN_TRAP_REGISTERS)
         # Hardware that preloads arguments skips the code that would load them.
-        skipped = PRELOAD_PROLOGUE_BYTES if descriptor.preloaded_dwords and is_gfx9 else 0
+        skipped = target.isa.preload_prologue_bytes if descriptor.preloaded_dwords else 0
         entry = self.program.index_of.get(self.kernel.entry + skipped)
         if entry is None:
             raise WorkbenchError(f"{self.kernel.name} has no instruction at its entry")
@@ -98,7 +98,7 @@ class Dispatch:
             "lds_allocated": target.lds_allocation(self.lds_bytes),
             "scratch_bytes": self._scratch_bytes(),
             "user_sgprs": self._user_sgprs(descriptor),
-            "id_sgprs": _id_sgprs(descriptor) if is_gfx9 else [-1] * 3,
+            "id_sgprs": _id_sgprs(descriptor) if ids_follow else [-1] * 3,
             "id_dimensions": min((descriptor.rsrc2 >> 11 & 3) + 1, 3),
             "mode": descriptor.mode,
             "landing": LANDINGS.get(self.schedule, SEEDED),

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from workbench.emulator import lane_maps
+from workbench.emulator.cache_policy import take_cache_policy
 from workbench.emulator.native import Definition, Slot
 from workbench.emulator.operands import FLOAT, Kind, Operand, Rest, parse_operand
 from workbench.emulator.syntax import Line, Refusal
@@ -24,7 +25,6 @@ SDWA_REST = {
 }
 FLOAT_RESULTS = {"f16": 1, "bf16": 2, "f32": 3, "f64": 4}  # Instruction::Result
 WIDENINGS = {"f16": 1, "bf16": 2}  # Operand::Widen
-CACHE_POLICIES = ("sc0", "sc1", "nt", "glc", "slc", "dlc", "nv", "th", "scope")
 REUSE_HINTS = ("matrix_a_reuse", "matrix_b_reuse")
 DESTINATION_INDEXED = 8
 # By half of scale_sel: the byte that lanes 0 to 15 take, and the step to that of the others.
@@ -206,9 +206,15 @@ def _swizzle(draft: Draft) -> None:
     draft.fields["lane_map"] = lane_maps.swizzle_map(draft.line.modifiers.pop("offset", ""))
 
 
+def _cache_control(draft: Draft, **effects: Any) -> None:
+    policy = take_cache_policy(draft.line, draft.definition, draft.target)
+    draft.fields["cache_policy"] = policy._replace(**effects)
+
+
 def _memory(draft: Draft) -> None:
     line = draft.line
-    line.ignore(*CACHE_POLICIES)
+    if draft.definition.pipe != "lds" and draft.definition.access != "none":
+        _cache_control(draft)
     draft.fields |= {
         "offset": line.number("offset") + line.number("offset0"),
         "offset1": line.number("offset1"),
@@ -284,6 +290,9 @@ MODIFIER_FAMILIES: dict[str, Callable[[Draft], None]] = {
     "lane_swap": lambda draft: draft.line.ignore("bound_ctrl", "fi"),
     "swizzle": _swizzle,
     "memory": _memory,
+    "invalidate": partial(_cache_control, invalidates=True),
+    "write_back": partial(_cache_control, writes_back=True),
+    "write_back_and_invalidate": partial(_cache_control, writes_back=True, invalidates=True),
     "matrix": _matrix,
     "matrix_broadcasts": _matrix_broadcasts,
     "integer_broadcasts": _broadcasts,

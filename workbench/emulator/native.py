@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from workbench.support.errors import WorkbenchError
+from workbench.targets import find_target
 
 # Best first, with what each needs of the CPU, by NumPy's names.
 SIMD_LEVELS = {"avx512": ("AVX512_SKX",), "avx2": ("AVX2", "FMA3"), "plain": ()}
@@ -33,7 +34,6 @@ class Definition(NamedTuple):
     syntax: str
     lane_bytes: int
     pieces: int
-    transposes: bool
     matrix: tuple[int, int, int, int]
     matrix_blocks: int
     saturates: bool
@@ -78,5 +78,5 @@ def definitions(target: str) -> dict[str, Definition]:
     """The instructions that the core has for a target, by mnemonic."""
     return {
         name: Definition(**fields | {"slots": tuple(Slot(*slot) for slot in fields["slots"])})
-        for name, fields in core().definitions(target).items()
+        for name, fields in core().definitions(find_target(target).features).items()
     }

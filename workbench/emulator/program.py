@@ -43,9 +43,8 @@ class Program:
                     self.instructions, self.targets, self.decoded, strict=True
                 )
             ]
-            name = self.target.name
-            built = core().Program(name, self.target.wave_size, capacities(self.target), entries)
-            self._native[level] = built
+            facts = (self.target.features, self.target.wave_size, capacities(self.target))
+            self._native[level] = core().Program(*facts, entries)
         return self._native[level]
 
     def successors(self, index: int) -> list[int]:
@@ -129,6 +128,7 @@ def _declarations(decoded: Decoded) -> dict[str, Any]:
         "matrix_k": matrix.depth,
         "matrix_bits": matrix.bits,
         "matrix_blocks": matrix.blocks,
+        "cache_policy": decoded.fields.get("cache_policy"),
         "dpp": "lanes_enabled" in decoded.fields,
         "dual": "partner" in decoded.fields,
         "immediate": decoded.immediate,

@@ -60,6 +60,7 @@ GFX1250 = Target(
     | Feature.SIZED_MNEMONICS
     | Feature.STORE_COUNTER
     | Feature.SIGNED_OFFSETS
+    | Feature.WIDE_LDS_BASE
     | Feature.WIDE_BUFFERS,
     instruction_set=InstructionSet(
         machine=0x49,

@@ -43,6 +43,7 @@ class Feature(Flag):
     SIZED_MNEMONICS = auto()  # global_load_b64, not global_load_dwordx2
     STORE_COUNTER = auto()  # stores count apart from loads
     SIGNED_OFFSETS = auto()  # a lane's offset from a scalar base
+    WIDE_LDS_BASE = auto()  # 20 bits of M0, not 16
     WIDE_BUFFERS = auto()  # buffer descriptors have 57-bit bases and 45-bit sizes
 
 

@@ -110,7 +110,7 @@ void write_registers(Wave& wave, const Transfer& transfer) {
     Row placed;
     for (int lane = 0; lane < kLanes; ++lane)
       placed[lane] = (transfer.data[0][lane] & 0xffff) << 16 * shape.half;
-    const bool preserves = wave.group->program->family == Family::gfx1250;
+    const bool preserves = wave.features().half_registers;
     return blend(*registers, placed, transfer.exec, preserves ? 0xffffu << 16 * shape.half : ~0u);
   }
   for (int row = 0; row < shape.dwords() * shape.pieces; ++row)

@@ -8,12 +8,12 @@
 namespace emulator {
 namespace {
 
-Table build_table(Family family) {
+Table build_table(const Features& features) {
   Table table;
   for (auto define :
        {define_control, define_scalar, define_integer, define_float, define_compare, define_convert,
         define_cross_lane, define_matrix, define_lds, define_global, define_tensor})
-    define(table, family);
+    define(table, features);
   return table;
 }
 
@@ -23,7 +23,7 @@ void refuse(Wave&, const Instruction& instruction) { throw Fault(instruction.ref
 void execute_indexed(Wave& wave, const Instruction& instruction) {
   Instruction moved = instruction;
   Operand* operands[] = {&moved.src[0], &moved.src[1], &moved.src[2], &moved.dst[0]};
-  const u32 offset = wave.sgpr[kM0] & (wave.size == 64 ? 0xff : 0x3ff);
+  const u32 offset = wave.sgpr[kM0] & (wave.features().banked_registers ? 0x3ff : 0xff);
   for (int position = 0; position < 4; ++position) {
     Operand& operand = *operands[position];
     if (!(instruction.indexed >> position & 1) || operand.kind != Operand::vector) continue;
@@ -64,10 +64,10 @@ void validate(const Instruction& instruction) {
 
 }  // namespace
 
-const Table& instruction_table(Family family) {
-  static const Table tables[] = {build_table(Family::gfx942), build_table(Family::gfx950),
-                                 build_table(Family::gfx1250)};
-  return tables[int(family)];
+const Table& instruction_table(const Features& features) {
+  static std::map<Features, Table> tables;  // Python's lock guards it.
+  if (!tables.contains(features)) tables[features] = build_table(features);
+  return tables[features];
 }
 
 void Program::link(Instruction& instruction) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "cache_policy.hpp"
+#include "features.hpp"
 #include "lanes.hpp"
 
 namespace emulator {
@@ -18,8 +20,6 @@ struct Instruction;
 struct Fault : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
-
-enum class Family { gfx942, gfx950, gfx1250 };
 
 // The decoder knows these enumerations by the names in bindings/definitions.cpp.
 enum class Pipe : u8 {
@@ -125,7 +125,7 @@ struct Definition {
   Flow flow = Flow::none;
   int result_dwords = 0;
   bool writes_exec = false;
-  bool keeps_half = false;  // a 16-bit result leaves the other half alone, on gfx9 too
+  bool keeps_half = false;  // a 16-bit result leaves the other half alone, whatever the target
   Shape shape;
   MatrixShape matrix;
   std::vector<Slot> slots;
@@ -134,7 +134,7 @@ struct Definition {
 
 // A target's instructions, by exact mnemonic.
 using Table = std::map<std::string, Definition>;
-const Table& instruction_table(Family family);
+const Table& instruction_table(const Features& features);
 
 // The lanes that LDS serves together.
 struct BankRule {
@@ -171,6 +171,7 @@ struct Instruction {
   i8 wait[kQueues] = {-1, -1, -1, -1, -1, -1, -1};
   u8 indexed = 0;  // sources 0-2 and the destination whose register number M0 offsets
   BankRule bank_rule;
+  CachePolicy cache_policy;
 
   u64 pc = 0;
   u32 size = 0;
@@ -180,7 +181,7 @@ struct Instruction {
 };
 
 struct Program {
-  Family family;
+  Features features;
   int wave_size = 64;
   int capacity[kQueues] = {};
   int vector_registers = 0;

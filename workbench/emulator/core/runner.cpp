@@ -67,7 +67,7 @@ void Runner::start_wave(Wave& wave) {
                     u32(group.index / grid[0] / grid[1])};
   for (int axis = 0; axis < 3; ++axis)
     if (dispatch_.id_sgprs[axis] >= 0) wave.sgpr[dispatch_.id_sgprs[axis]] = id[axis];
-  if (dispatch_.program->family == Family::gfx1250) {
+  if (dispatch_.program->features.ids_in_trap_registers) {
     wave.sgpr[kTtmp + 7] = id[2] << 16 | id[1];
     wave.sgpr[kTtmp + 8] = 1 << 30 | wave.id << 25;
     wave.sgpr[kTtmp + 9] = id[0];

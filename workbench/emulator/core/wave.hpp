@@ -30,6 +30,7 @@ struct Wave {
   std::vector<u8> scratch;  // each lane's bytes, end to end
   TransferQueues transfers;
 
+  const Features& features() const;
   LaneMask all_lanes() const { return low_bits(size); }
   LaneMask exec() const { return pair(kExec) & all_lanes(); }
 
@@ -91,6 +92,8 @@ struct Workgroup {
   // Opens the barrier if every wave that is still running has arrived.
   void open_barrier();
 };
+
+inline const Features& Wave::features() const { return group->program->features; }
 
 constexpr u64 scramble(u64 value) {
   value = (value ^ value >> 31) * 0x9e3779b97f4a7c15;

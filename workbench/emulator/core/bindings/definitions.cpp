@@ -11,11 +11,51 @@ constexpr const char* kPipes[] = {"salu",   "smem",   "valu", "trans",   "matrix
 constexpr const char* kAccesses[] = {"none",   "read",        "write",
                                      "atomic", "copy_to_lds", "copy_from_lds"};
 constexpr const char* kFlows[] = {"none", "mix", "move", "permute", "route", "matrix", "memory"};
+constexpr const char* kScopes[] = {"wave", "compute_unit", "shader_engine", "device", "system"};
+constexpr const char* kReuses[] = {"regular", "non_temporal", "high_priority", "last_use",
+                                   "write_back"};
 
-Family family_named(const std::string& target) {
-  const std::map<std::string, Family> families = {
-      {"gfx942", Family::gfx942}, {"gfx950", Family::gfx950}, {"gfx1250", Family::gfx1250}};
-  return families.at(target);
+template <class Enum, int kCount>
+Enum named(const char* const (&names)[kCount], nb::handle name) {
+  const auto found = std::find(names, names + kCount, nb::cast<std::string>(name));
+  if (found == names + kCount) throw std::invalid_argument("unknown name of an enumerator");
+  return Enum(found - names);
+}
+
+// From a Target.features, which raises for a name that it does not know.
+Features read_features(nb::handle given) {
+  auto has = [&](const char* name) {
+    return nb::cast<bool>(given.attr("__contains__")(given.type().attr(name)));
+  };
+  return {.mfma = has("MFMA"),
+          .wmma = has("WMMA"),
+          .xf32_matrix = has("XF32_MATRIX"),
+          .deep_matrix = has("DEEP_MATRIX"),
+          .fnuz_fp8 = has("FNUZ_FP8"),
+          .scaled_conversions = has("SCALED_CONVERSIONS"),
+          .ordered_copies = has("ORDERED_COPIES"),
+          .scattered_copies = has("SCATTERED_COPIES"),
+          .tensor_copies = has("TENSOR_COPIES"),
+          .global_transposing_loads = has("GLOBAL_TRANSPOSING_LOADS"),
+          .banked_registers = has("BANKED_REGISTERS"),
+          .half_registers = has("HALF_REGISTERS"),
+          .ids_in_trap_registers = has("IDS_IN_TRAP_REGISTERS"),
+          .sized_mnemonics = has("SIZED_MNEMONICS"),
+          .store_counter = has("STORE_COUNTER"),
+          .signed_offsets = has("SIGNED_OFFSETS"),
+          .wide_buffers = has("WIDE_BUFFERS"),
+          .wide_lds_base = has("WIDE_LDS_BASE")};
+}
+
+CachePolicy read_cache_policy(nb::handle policy) {
+  auto flag = [&](const char* name) { return nb::cast<bool>(policy.attr(name)); };
+  return {.scope = named<Scope>(kScopes, policy.attr("scope")),
+          .near = named<Reuse>(kReuses, policy.attr("near")),
+          .far = named<Reuse>(kReuses, policy.attr("far")),
+          .writes_back = flag("writes_back"),
+          .invalidates = flag("invalidates"),
+          .deferred = flag("deferred"),
+          .non_volatile = flag("non_volatile")};
 }
 
 nb::dict describe(const Definition& definition) {
@@ -33,7 +73,6 @@ nb::dict describe(const Definition& definition) {
   fields["syntax"] = definition.syntax;
   fields["lane_bytes"] = definition.shape.bytes;
   fields["pieces"] = definition.shape.pieces;
-  fields["transposes"] = definition.shape.source_byte != nullptr;
   fields["matrix"] = nb::make_tuple(matrix.size, matrix.size, matrix.depth, matrix.bits);
   fields["matrix_blocks"] = matrix.blocks;
   fields["saturates"] = definition.saturating != nullptr;
@@ -42,9 +81,9 @@ nb::dict describe(const Definition& definition) {
   return fields;
 }
 
-nb::dict definitions(const std::string& target) {
+nb::dict definitions(nb::handle features) {
   nb::dict described;
-  for (const auto& [mnemonic, definition] : instruction_table(family_named(target)))
+  for (const auto& [mnemonic, definition] : instruction_table(read_features(features)))
     described[mnemonic.c_str()] = describe(definition);
   return described;
 }
@@ -101,13 +140,15 @@ void read_modifiers(const nb::dict& fields, Instruction& instruction) {
   take(fields, "banks", instruction.bank_rule.banks);
   take(fields, "alignment", instruction.bank_rule.alignment);
   take(fields, "misaligned_cycles", instruction.bank_rule.misaligned_cycles);
+  if (fields.contains("cache_policy"))
+    instruction.cache_policy = read_cache_policy(fields["cache_policy"]);
 }
 
 void read_instruction(Program& program, const nb::dict& fields, Instruction& instruction) {
   take(fields, "refusal", instruction.refusal);
   if (instruction.refusal.empty()) {
     instruction.definition =
-        &instruction_table(program.family).at(nb::cast<std::string>(fields["name"]));
+        &instruction_table(program.features).at(nb::cast<std::string>(fields["name"]));
     for (const Slot& slot : instruction.definition->slots)
       (slot.output ? instruction.dst : instruction.src)[slot.position] =
           read_operand(fields[slot.output ? "dst" : "src"][slot.position]);
@@ -123,11 +164,11 @@ void read_instruction(Program& program, const nb::dict& fields, Instruction& ins
 }
 
 // Each entry is (pc, size, the index that it branches to, its fields).
-void build(Program* program, const std::string& target, int wave_size,
+void build(Program* program, nb::handle features, int wave_size,
            const std::array<int, kQueues>& capacity, const nb::list& entries) {
   if ((wave_size != 32 && wave_size != 64) || entries.size() >= 1 << 24)
     throw std::invalid_argument("unknown wave size, or too many instructions");
-  Program built{family_named(target), wave_size};
+  Program built{read_features(features), wave_size};
   std::ranges::copy(capacity, built.capacity);
   built.instructions.resize(entries.size() + 1);
   for (u32 index = 0; index < entries.size(); ++index) {

@@ -57,14 +57,16 @@ void define_integer_compares(const Comparer& compare) {
   compare.vector("t", [](T, T) { return true; });
 }
 
-// The bit of v_cmp_class that a value belongs to.
+// The bit of v_cmp_class that a value belongs to. Bits 0 and 1 are signalling and quiet NaNs.
 template <int kBits, int kMantissa>
 int class_of(u64 bits) {
   const u64 magnitude = bits & low_bits(kBits - 1);
   const u64 infinity = low_bits(kBits - 1) & ~low_bits(kMantissa);
   if (magnitude > infinity) return magnitude >> (kMantissa - 1) & 1;
-  const int size = magnitude == infinity ? 3 : magnitude >> kMantissa ? 2 : magnitude ? 1 : 0;
-  return bits >> (kBits - 1) ? 5 - size : 6 + size;
+  constexpr int kMinusZero = 5, kPlusZero = 6;
+  // From the zeros outward: denormal, normal, infinite.
+  const int steps = (magnitude > 0) + (magnitude > low_bits(kMantissa)) + (magnitude == infinity);
+  return bits >> (kBits - 1) ? kMinusZero - steps : kPlusZero + steps;
 }
 
 template <class T>
@@ -92,7 +94,7 @@ void define_float_compares(const Comparer& compare) {
 
 }  // namespace
 
-void define_compare(Table& table, Family) {
+void define_compare(Table& table, const Features&) {
   define_integer_compares<i16>({table, "i16"});
   define_integer_compares<u16>({table, "u16"});
   define_integer_compares<i32>({table, "i32"});

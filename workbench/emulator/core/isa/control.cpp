@@ -191,7 +191,7 @@ void define_state(Table& table) {
 
 }  // namespace
 
-void define_control(Table& table, Family) {
+void define_control(Table& table, const Features&) {
   define_branches(table);
   define_synchronisation(table);
   define_state(table);

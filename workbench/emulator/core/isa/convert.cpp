@@ -161,16 +161,17 @@ void define_all_scaled(const Definer& define) {
 
 }  // namespace
 
-void define_convert(Table& table, Family family) {
+void define_convert(Table& table, const Features& features) {
   const Definer fp8{table, "fp8"}, bf8{table, "bf8"};
   define_wide({table});
-  if (family == Family::gfx942) {
+  if (features.fnuz_fp8) {
     define_unscaled<FnuzE4M3>(fp8);
     define_unscaled<FnuzE5M2>(bf8);
-    return;
+  } else {
+    define_unscaled<OcpE4M3>(fp8);
+    define_unscaled<OcpE5M2>(bf8);
   }
-  define_unscaled<OcpE4M3>(fp8);
-  define_unscaled<OcpE5M2>(bf8);
+  if (!features.scaled_conversions) return;
   define_all_scaled<OcpE4M3>(fp8);
   define_all_scaled<OcpE5M2>(bf8);
   define_all_scaled<E2M1>({table, "fp4"});

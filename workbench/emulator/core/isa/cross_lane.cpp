@@ -156,7 +156,7 @@ constexpr Slot dword(int position, int msb_field) { return input(position, msb_f
 
 }  // namespace
 
-void define_cross_lane(Table& table, Family) {
+void define_cross_lane(Table& table, const Features&) {
   constexpr Slot result = output(0, "b32", 1);
   const std::vector<Slot> two = {result, dword(0, 0), dword(1, 1)};
   const std::vector<Slot> three = {result, dword(0, 0), dword(1, 1), dword(2, 2)};

@@ -8,17 +8,17 @@
 
 namespace emulator {
 
-void define_control(Table& table, Family family);
-void define_scalar(Table& table, Family family);
-void define_integer(Table& table, Family family);
-void define_float(Table& table, Family family);
-void define_compare(Table& table, Family family);
-void define_convert(Table& table, Family family);
-void define_cross_lane(Table& table, Family family);
-void define_matrix(Table& table, Family family);
-void define_lds(Table& table, Family family);
-void define_global(Table& table, Family family);
-void define_tensor(Table& table, Family family);
+void define_control(Table& table, const Features& features);
+void define_scalar(Table& table, const Features& features);
+void define_integer(Table& table, const Features& features);
+void define_float(Table& table, const Features& features);
+void define_compare(Table& table, const Features& features);
+void define_convert(Table& table, const Features& features);
+void define_cross_lane(Table& table, const Features& features);
+void define_matrix(Table& table, const Features& features);
+void define_lds(Table& table, const Features& features);
+void define_global(Table& table, const Features& features);
+void define_tensor(Table& table, const Features& features);
 
 // Adds a definition under each of the space-separated `names`, with `*` standing for `suffix`.
 // Where generations spell one instruction differently, all spellings are listed.

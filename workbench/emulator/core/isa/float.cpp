@@ -283,7 +283,7 @@ void define_common(const Definer& define) {
 
 }  // namespace
 
-void define_float(Table& table, Family) {
+void define_float(Table& table, const Features&) {
   const Definer f16{table, "f16"}, bf16{table, "bf16"}, f32{table, "f32"}, f64{table, "f64"};
   define_common<F16>(f16);
   define_common<Bf16>(bf16);

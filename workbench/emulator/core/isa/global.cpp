@@ -18,7 +18,7 @@ void address_global(const Wave& wave, const Instruction& instruction, Transfer& 
   const u64 base = wave.read_scalar(instruction.src[kBase]) + i64{instruction.offset};
   const u64 scale = offset_scale(instruction);
   const bool is_offset = instruction.src[kBase].kind == Operand::scalar;
-  const bool is_signed = wave.group->program->family == Family::gfx1250;
+  const bool is_signed = wave.features().signed_offsets;
   for (int lane = 0; lane < kLanes; ++lane) {
     const u64 low = vector[0][lane];
     transfer.address[lane] = base + (!is_offset  ? low | u64{vector[1][lane]} << 32
@@ -45,7 +45,7 @@ struct BufferResource {
   BufferResource(const Wave& wave, const Operand& operand, bool indexed) {
     const u64 low = wave.pair(operand.index), high = wave.pair(operand.index + 2);
     bool swizzled;
-    if (wave.group->program->family == Family::gfx1250) {
+    if (wave.features().wide_buffers) {
       constexpr u32 kStrideScales[] = {1, 4, 8, 32};
       base = low & low_bits(57);
       records = low >> 57 | (high & low_bits(38)) << 7;
@@ -75,10 +75,10 @@ void address_buffer(const Wave& wave, const Instruction& instruction, Transfer& 
   const Row &indices = vector[0], &offsets = vector[instruction.idxen];
   const u64 uniform = u32(wave.read_scalar(instruction.src[kScalarOffset]));
   const int bytes = instruction.definition->shape.bytes;
-  const bool is_gfx9 = wave.group->program->family != Family::gfx1250;
+  const bool is_narrow = !wave.features().wide_buffers;
   // On gfx9 a lane's offset and the instruction's add in 32 bits. LLVM relies on that to fold a
   // constant into an access whose register is negative.
-  const u64 wrap = is_gfx9 ? low_bits(32) : ~u64{0}, immediate = u32(instruction.offset);
+  const u64 wrap = is_narrow ? low_bits(32) : ~u64{0}, immediate = u32(instruction.offset);
   const u32 offset_mask = -u32{instruction.offen};
   auto offset_of = [&](int lane) {
     return uniform + ((immediate + (offsets[lane] & offset_mask)) & wrap);
@@ -98,7 +98,7 @@ void address_buffer(const Wave& wave, const Instruction& instruction, Transfer& 
     transfer.address[lane] = buffer.base + offset;
     if (!instruction.idxen)
       transfer.valid[lane] = bytes;  // a private buffer has no range check
-    else if (is_gfx9 && buffer.stride)
+    else if (is_narrow && buffer.stride)
       transfer.valid[lane] = index < buffer.records ? bytes : 0;
     else
       transfer.valid[lane] = buffer.bytes_in_range(offset, bytes);
@@ -156,8 +156,7 @@ void add_lane_runs(Wave& wave, Transfer& transfer, u32 lds_bytes) {
   });
 }
 
-// A copy between memory and LDS. gfx9 places lanes one after another from M0; gfx1250 gives each
-// its own address.
+// A copy between memory and LDS. Lanes land one after another from M0, or each has its own address.
 template <Addressing kAddressing>
 void execute_copy(Wave& wave, const Instruction& instruction) {
   Transfer& transfer = wave.transfers.begin(wave, instruction, Transfer::Space::copy);
@@ -229,6 +228,12 @@ Definition memory(Handler execute, Queue queue, Access access, Shape shape,
           .syntax = "memory"};
 }
 
+Definition cache_control(Queue queue, const char* syntax) {
+  Definition definition = memory(count_only, queue, Access::none, {}, {});
+  definition.syntax = syntax;
+  return definition;
+}
+
 constexpr Slot kResultSlot = output(0), kAddressSlot = input(kAddress, 0);
 constexpr Slot kDataSlot = input(kData, 1), kBaseSlot = input(kBase);
 constexpr Slot kOffsetSlot = input(kScalarOffset, -1, "b32", 1);
@@ -236,15 +241,15 @@ constexpr Slot kM0Slot = input(kLdsBase, -1, "b32", 1, "m0");
 
 struct VectorMemory {
   Table& table;
-  bool gfx12;
+  const Features& features;
 
-  Queue store_queue() const { return gfx12 ? Queue::store : Queue::load; }
+  Queue store_queue() const { return features.store_counter ? Queue::store : Queue::load; }
 
   void define(const std::string& name, std::span<const NamedShape> shapes, Handler execute,
               Access access, const std::vector<Slot>& slots) const {
     const Queue queue = access == Access::read ? Queue::load : store_queue();
     for (const NamedShape& named : shapes)
-      if (const char* ending = gfx12 ? named.gfx12 : named.gfx9)
+      if (const char* ending = features.sized_mnemonics ? named.sized : named.in_dwords)
         add(table, name + ending, memory(execute, queue, access, named.shape, slots));
   }
 
@@ -272,7 +277,7 @@ struct VectorMemory {
 };
 
 // The decoder looks up `buffer_load_X ... lds` as `buffer_load_lds_X`.
-void define_gfx9_copies(Table& table) {
+void define_ordered_copies(Table& table) {
   const std::pair<const char*, int> widths[] = {
       {"ubyte", 1}, {"ushort", 2}, {"dword", 4}, {"dwordx3", 12}, {"dwordx4", 16}};
   for (const auto& [ending, bytes] : widths) {
@@ -287,7 +292,7 @@ void define_gfx9_copies(Table& table) {
   }
 }
 
-void define_gfx1250_copies(Table& table) {
+void define_scattered_copies(Table& table) {
   for (int bytes : {1, 4, 8, 16}) {
     const std::string bits = std::to_string(8 * bytes);
     add(table, "global_load_async_to_lds_b" + bits,
@@ -297,6 +302,9 @@ void define_gfx1250_copies(Table& table) {
         memory(execute_copy<address_global>, Queue::async, Access::copy_from_lds, {bytes},
                {kAddressSlot, input(kLdsBase, 1), kBaseSlot}));
   }
+}
+
+void define_transposing_loads(Table& table) {
   for (const auto& [name, kind] : {std::pair{"global_load_tr16_b128", Transpose::gfx1250_16_bit},
                                    std::pair{"global_load_tr8_b64", Transpose::gfx1250_8_bit}})
     add(table, name,
@@ -329,20 +337,19 @@ void define_scalar_memory(Table& table) {
 
 }  // namespace
 
-void define_global(Table& table, Family family) {
-  const VectorMemory vector{table, family == Family::gfx1250};
+void define_global(Table& table, const Features& features) {
+  const VectorMemory vector{table, features};
   vector.define_pointer_space("global", execute_access<address_global>, kBaseSlot);
   vector.define_pointer_space("scratch", execute_access<address_scratch>, kBaseSlot);
   vector.define_pointer_space("flat", execute_flat, input(kBase, -1, "registers", 0, "optional"));
   vector.define_buffers();
-  if (vector.gfx12)
-    define_gfx1250_copies(table);
-  else
-    define_gfx9_copies(table);
+  if (features.ordered_copies) define_ordered_copies(table);
+  if (features.scattered_copies) define_scattered_copies(table);
+  if (features.global_transposing_loads) define_transposing_loads(table);
   define_scalar_memory(table);
-  add(table, "buffer_inv global_inv", memory(count_only, Queue::load, Access::none, {}, {}));
-  add(table, "buffer_wbl2 global_wb global_wbinv",
-      memory(count_only, vector.store_queue(), Access::none, {}, {}));
+  add(table, "buffer_inv global_inv", cache_control(Queue::load, "invalidate"));
+  add(table, "buffer_wbl2 global_wb", cache_control(vector.store_queue(), "write_back"));
+  add(table, "global_wbinv", cache_control(vector.store_queue(), "write_back_and_invalidate"));
 }
 
 }  // namespace emulator

@@ -30,7 +30,9 @@ u32 permute_bytes(u32 high, u32 low, u32 selectors) {
   auto byte = [=](u32 selector) -> u32 {
     const u32 whole = (selector & 4 ? high : low) >> 8 * (selector & 3) & 0xff;
     const u32 sign = -((selector & 2 ? high : low) >> (15 + 16 * (selector & 1)) & 1) & 0xff;
-    return selector < 8 ? whole : selector < 12 ? sign : selector == 12 ? 0 : 0xff;
+    constexpr u32 kFirstSign = 8, kZero = 12;  // Any higher selector gives all ones.
+    if (selector >= kZero) return selector == kZero ? 0 : 0xff;
+    return selector < kFirstSign ? whole : sign;
   };
   return byte(selectors & 0xff) | byte(selectors >> 8 & 0xff) << 8 |
          byte(selectors >> 16 & 0xff) << 16 | byte(selectors >> 24) << 24;
@@ -233,7 +235,7 @@ void define_dot(Table& table, const char* name, const char* in_place) {
 
 }  // namespace
 
-void define_integer(Table& table, Family) {
+void define_integer(Table& table, const Features&) {
   define_logic<u16>({table, "b16"});
   define_logic<u32>({table, "b32"});
   define_shifts<u16>(table, "16");

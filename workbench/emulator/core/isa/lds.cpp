@@ -28,7 +28,7 @@ void execute_lds(Wave& wave, const Instruction& instruction) {
 
 void execute_by_lane_id(Wave& wave, const Instruction& instruction) {
   Transfer& transfer = wave.transfers.begin(wave, instruction, Transfer::Space::lds);
-  const u32 base = wave.sgpr[kM0] & (wave.size == 64 ? 0xffff : 0xfffff);
+  const u32 base = wave.sgpr[kM0] & (wave.features().wide_lds_base ? 0xfffff : 0xffff);
   for (int lane = 0; lane < kLanes; ++lane)
     transfer.lds_address[0][lane] = base + instruction.offset + 4 * lane;
   issue_lds(wave, transfer);
@@ -65,7 +65,7 @@ void define_two_address(Table& table, int dwords, std::string_view type) {
 
 }  // namespace
 
-void define_lds(Table& table, Family) {
+void define_lds(Table& table, const Features&) {
   for (const NamedShape& load : load_shapes())
     add(table, "ds_read_* ds_load_*", read(load.shape), load.lds);
   for (const NamedShape& store : store_shapes())

@@ -288,33 +288,25 @@ void define_multi_block(Table& table, int size) {
 
 // Each MFMA of one block comes as 32x32 with depth kDepth and as 16x16 with twice that.
 template <int kSize>
-void define_mfma(Table& table, Family family) {
+void define_mfma(Table& table, const Features& features) {
   constexpr int kDepth = 256 / kSize;
   define_16_bit<kSize, kDepth, 64>(table);
   define_integer_product<kSize, 2 * kDepth>(table);
   add(table, "v_mfma_f32_*_f32",
       matrix_definition(multiply_slowly<Single>, {kSize, kDepth / 4, 32}, 64, "matrix_broadcasts"),
       shape_name(kSize, kDepth / 4));
-  if (family == Family::gfx942) {
-    define_product<kSize, kDepth / 2, 64, Xf32>(table, "xf32");
-    return define_8_bit<kSize, 2 * kDepth, 64, FnuzE4M3, FnuzE5M2>(table);
-  }
-
+  if (features.xf32_matrix) define_product<kSize, kDepth / 2, 64, Xf32>(table, "xf32");
+  if (features.fnuz_fp8)
+    define_8_bit<kSize, 2 * kDepth, 64, FnuzE4M3, FnuzE5M2>(table);
+  else
+    define_8_bit<kSize, 2 * kDepth, 64, OcpE4M3, OcpE5M2>(table);
+  if (!features.deep_matrix) return;
   define_16_bit<kSize, 2 * kDepth, 64>(table);
-  define_8_bit<kSize, 2 * kDepth, 64, OcpE4M3, OcpE5M2>(table);
   define_integer_product<kSize, 4 * kDepth>(table);
   define_f8f6f4<kSize, 8 * kDepth, 64>(table);
 }
 
-}  // namespace
-
-void define_matrix(Table& table, Family family) {
-  if (family != Family::gfx1250) {
-    define_mfma<32>(table, family);
-    define_mfma<16>(table, family);
-    for (const int size : {32, 16, 4}) define_multi_block(table, size);
-    return;
-  }
+void define_deep_wmma(Table& table) {
   define_16_bit<16, 32, 32>(table);
   define_8_bit<16, 64, 32, OcpE4M3, OcpE5M2>(table);
   define_8_bit<16, 128, 32, OcpE4M3, OcpE5M2>(table);
@@ -322,6 +314,17 @@ void define_matrix(Table& table, Family family) {
   add(table, "v_wmma_i32_16x16x64_iu8",
       matrix_definition(multiply_slowly<Byte>, {16, 64, 8}, 32, "integer_signs"));
   add(table, "v_wmma_f32_16x16x4_f32", matrix_definition(multiply_slowly<Single>, {16, 4, 32}, 32));
+}
+
+}  // namespace
+
+void define_matrix(Table& table, const Features& features) {
+  if (features.mfma) {
+    define_mfma<32>(table, features);
+    define_mfma<16>(table, features);
+    for (const int size : {32, 16, 4}) define_multi_block(table, size);
+  }
+  if (features.wmma && features.deep_matrix) define_deep_wmma(table);
 }
 
 }  // namespace emulator

@@ -144,7 +144,7 @@ void define_arithmetic(const Definer& define) {
 
 }  // namespace
 
-void define_scalar(Table& table, Family) {
+void define_scalar(Table& table, const Features&) {
   define_bitwise<u32>(table, "32");
   define_bitwise<u64>(table, "64");
   define_arithmetic({table});

@@ -13,7 +13,7 @@ constexpr int kData = 0, kSecondData = 1, kAddress = 2, kBase = 3, kScalarOffset
 
 // One access, with the ending of its mnemonic in each place where it occurs.
 struct NamedShape {
-  const char *lds, *gfx9, *gfx12;
+  const char *lds, *in_dwords, *sized;
   Shape shape;
 };
 

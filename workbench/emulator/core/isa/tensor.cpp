@@ -118,8 +118,8 @@ TensorDescriptor::TensorDescriptor(const Wave& wave, const Instruction& instruct
   }
 }
 
-void define_tensor(Table& table, Family family) {
-  if (family != Family::gfx1250) return;
+void define_tensor(Table& table, const Features& features) {
+  if (!features.tensor_copies) return;
   Definition copy{.execute = execute_tensor_copy,
                   .pipe = Pipe::tensor,
                   .queue = Queue::tensor,
