@@ -126,3 +126,14 @@ def test_triton_function():
     tensors.o[...] = wb.attention(tensors.q, tensors.k, tensors.v, pipeline=mine)
     assert validate(problem, tensors).valid
     assert list(wb.try_case(mine, problem.replace(s_k=0)).symptoms) == ["nan_output"]
+
+    def clear_then_attend(p, t, keys):
+        grid, keywords = bind(p, t)
+        return [(1, 64, [t.o]), (grid, keywords | {"KEYS": keys})]
+
+    clear = wb.compile('extern "C" __global__ void clear(short* o) { o[threadIdx.x] = 0; }')
+    kernels, knobs = [clear, attention.attention_kernel], {"keys": (32, 16)}
+    mixed = wb.OwnPipeline(kernels, clear_then_attend, only="-d=32", knobs=knobs, main=1)
+    run = wb.run(problem, pipeline=mixed, keys=16, timing=False)
+    assert run.valid and len(run.launches) == 2
+    assert run.variant.name == "attention_kernel_keys_16"
