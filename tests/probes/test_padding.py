@@ -4,8 +4,6 @@ import re
 
 import numpy as np
 import pytest
-import triton
-import triton.language as tl
 from assembly import assemble
 
 import workbench as wb
@@ -99,19 +97,6 @@ def test_inspect_and_diff_show_the_compilers_output(unpadded, tmp_path, capsys, 
     assert not main(["diff", str(source), str(binary), "--target", "gfx1250", "--exit-code"])
     monkeypatch.setattr("workbench.toolchain.compiler.DEFAULT_TARGET", "gfx1250")
     assert wb.diff(source, binary).identical
-
-
-@triton.jit
-def unpadded_pair(x):
-    at = x + tl.arange(0, 64)
-    pair: tl.constexpr = "v_exp_f32 $0, $1\nv_add_f32 $0, $0, $0"
-    tl.store(at, tl.inline_asm_elementwise(pair, "=v,v", [tl.load(at)], tl.float32, True, 1))
-
-
-def test_tritons_output_is_left_alone_and_reported():
-    kernel = wb.from_triton(unpadded_pair, np.ones(64, np.float32), num_warps=1)
-    (found,) = kernel.run(1, backend="emulator").findings.itertuples()
-    assert (found.kind, found.second_pc - found.first_pc) == ("wait_states", 4)
 
 
 @pytest.mark.parametrize("value", ["no", 0, 1])

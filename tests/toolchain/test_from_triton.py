@@ -63,3 +63,16 @@ def test_a_bad_cache_of_tritons_costs_only_a_warning(tmp_path, monkeypatch, dama
         file.write_bytes(file.read_bytes()[:100])
     with pytest.warns(UserWarning, match="damaged or full"):
         assert build() == good
+
+
+@triton.jit
+def unpadded_pair(x):
+    at = x + tl.arange(0, 64)
+    pair: tl.constexpr = "v_exp_f32 $0, $1\nv_add_f32 $0, $0, $0"
+    tl.store(at, tl.inline_asm_elementwise(pair, "=v,v", [tl.load(at)], tl.float32, True, 1))
+
+
+def test_tritons_output_is_left_alone_and_reported():
+    kernel = wb.from_triton(unpadded_pair, np.ones(64, np.float32), num_warps=1)
+    (found,) = kernel.run(1, backend="emulator").findings.itertuples()
+    assert (found.kind, found.second_pc - found.first_pc) == ("wait_states", 4)

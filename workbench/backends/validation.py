@@ -60,5 +60,5 @@ def check_fp8_flavour(request: Request) -> None:
             code.target.check_fp8(buffer.name, buffer.array.dtype.name)
         except Unsupported as refusal:
             texts = (instruction.text for instruction in code.instructions(request.kernel))
-            if code.target.vendor == "amd" and any(map(_FP8_MATRIX_OP.match, texts)):
+            if code.target.is_emulated and any(map(_FP8_MATRIX_OP.match, texts)):
                 raise Unsupported(f"{refusal}, or view it as uint8 to pass the bytes") from None

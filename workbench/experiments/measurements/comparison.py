@@ -78,7 +78,7 @@ def _against_profile(
     request, counters = launch.request, launch.counters
     dispatches = _dispatches(profile, launch, kernel)
     name = dispatches["kernel"].iloc[0]
-    subject = spellings(name)[2]
+    subject = spellings(name).instance
     other = [] if is_name_of(name, request.kernel.name) else ["ours is a different kernel"]
     counted = set(dispatches.loc[dispatches["quantity"] != "seconds", "file"])
     # Collecting counters slows a kernel, so a plain trace's times are the better ones.

@@ -85,7 +85,7 @@ class OwnPipeline:
         self.tile, self.knobs = tile, _read_knobs(knobs or {})
         self.tile_for({})
         symbol = getattr(self.main_kernel, "name" if is_built else "__name__", "own")
-        self.name = name or spellings(symbol)[-1]
+        self.name = name or spellings(symbol).bare
         self.only = read_only_flags(only)
         self.features = _read_features(features) | features_of(Problem(**self.only))
         # Nothing can tell whether `bind` has changed, so saved results belong to this object.
