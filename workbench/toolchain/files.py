@@ -1,6 +1,5 @@
 """Reads files however an editor or a spreadsheet saved them."""
 
-import codecs
 import os
 from pathlib import Path
 
@@ -17,15 +16,11 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def decode_text(data: bytes) -> str:
-    """UTF-8, UTF-16 with its mark, or else Windows-1252; every line ends in a line feed."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        try:
-            text = data.decode("utf-8")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
-    return normalize_text(text)
+    """By its byte-order mark, else as the first encoding that fits; lines end in a line feed."""
+    from bs4 import UnicodeDammit
+
+    decoded = UnicodeDammit(data or "", user_encodings=["utf-8", "cp1252", "latin-1"])
+    return normalize_text(decoded.unicode_markup or "")
 
 
 def normalize_text(text: str) -> str:
