@@ -1,5 +1,7 @@
 import contextlib
 import random
+import sqlite3
+import warnings
 
 import pytest
 
@@ -93,6 +95,87 @@ def test_rounded_counters_are_pointed_out(read):
         assert read(COUNTERS.replace("7654321", "7.65E+06"))[1][-1] == 7_650_000
 
 
+@pytest.mark.parametrize("headings", [COUNTERS.partition("\n")[0] + "\n", ""])
+def test_a_profile_pasted_twice_counts_once(read, headings):
+    with pytest.warns(UserWarning, match="repeat earlier rows"):
+        assert read(COUNTERS + headings + COUNTERS.partition("\n")[2]) == EXPECTED
+
+
+def test_equal_instances_add_up_but_two_runs_do_not(read):
+    headings, _, _, row = COUNTERS.splitlines(keepends=True)
+    assert read(headings + row * 4)[0][-1] == 4 * 7654321
+    with pytest.warns(UserWarning, match="equal the row above"):
+        assert read(headings + row * 2)[0][-1] == 2 * 7654321
+    with pytest.warns(UserWarning, match="repeat earlier rows"):
+        assert read((headings + row) * 2)[0][-1] == 7654321
+    later = row.replace("93313", "93314")
+    assert [found[-1] for found in read(headings + row + later)] == [7654321] * 2 + [501e-9] * 2
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "Dispatch_ID,GPU_ID,Grid_Size,Arch_VGPR,Kernel_Name,{},Start_Timestamp,End_Timestamp",
+        "Index,gpu-id,grd,arch_vgpr,KernelName,{},BeginNs,EndNs",
+    ],
+)
+def test_counters_in_columns(read, headings):
+    text = headings.format("SQ_WAVES,TCC_HIT[1],Owner") + "\n0,2,256,8,k,4,96.5,us,1000,3000\n"
+    with pytest.warns(UserWarning, match="'Owner' is ignored"):
+        assert read(text) == [
+            ["k", 256, "SQ_WAVES", 4],
+            ["k", 256, "TCC_HIT[1]", 96.5],
+            ["k", 256, "seconds", 2e-6],
+        ]
+
+
+def test_a_database(tmp_path):
+    """The columns are those of the views in rocprofiler-sdk's data_views.sql."""
+    with contextlib.closing(sqlite3.connect(path := tmp_path / "a #1?.db")) as database:
+        database.executescript("""
+            CREATE TABLE kernels (pid, dispatch_id, name, start, end, grid_x, grid_y, grid_z,
+                workgroup_x, workgroup_y, workgroup_z);
+            INSERT INTO kernels VALUES (7, 1, 'k', 100, 350, 256, 3, 2, 64, 2, 1),
+                (7, 2, 'copy', 400, 500, 64, 1, 1, 64, 1, 1);
+            CREATE TABLE counters_collection (pid, dispatch_id, kernel_name, grid_size,
+                workgroup_size, counter_name, value, start, end);
+            INSERT INTO counters_collection
+                VALUES (7, 1, 'k', 1536, 128, 'SQ_WAVES', 24.0, 100, 350);
+        """)
+    assert wb.read_rocprof(path).iloc[:, 1:-1].to_numpy().tolist() == [
+        ["7", "1", "k", 1536, 128, "SQ_WAVES", 24],
+        ["7", "1", "k", 1536, 128, "seconds", 250e-9],
+        ["7", "2", "copy", 64, 64, "seconds", 100e-9],
+    ]
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(wb.WorkbenchError, match="damaged"):
+        wb.read_rocprof(path)
+
+
+def test_a_log_cut_anywhere_in_its_last_line_keeps_the_others():
+    whole = wb.read_ck_results(LINE).iloc[0]
+    for end in range(len("[bf16|"), len(LINE)):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            table = wb.read_ck_results(f"{LINE}\n{LINE[:end]}")
+        assert set(table["flags"]) == {whole["flags"]} and set(table["ms"]) == {whole["ms"]}
+        assert caught or LINE[:end].endswith("GB/s"), LINE[:end]
+
+
+def test_a_result_never_takes_the_time_of_a_later_line():
+    crashed = LINE.partition(", fmha")[0]
+    with pytest.warns(UserWarning, match="lack a start.*lines 2"):
+        table = wb.read_ck_results(f"{crashed}\n{LINE[5:]}\n{LINE}")
+    assert table["ms"].isna().tolist() == [True, False]
+
+
+def test_every_field_of_a_result_is_read_or_named():
+    line = LINE.replace("v:r", "v:r, rotary_dim:32(half), novelty:1\n, num_splits:4")
+    with pytest.warns(UserWarning, match="not read: novelty"):
+        (flags,) = wb.read_ck_results(line)["flags"]
+    assert flags.endswith("-rotary_dim=32 -rotary_interleaved=0 -num_splits=4")
+
+
 def test_a_result_line_with_the_digits_that_its_rate_gives():
     (row,) = wb.read_ck_results(LINE).itertuples()
     assert row.flags == "-prec=bf16 -b=1 -h=32 -h_k=2 -s=1024 -d=256 -mask=t"
@@ -142,15 +225,16 @@ def test_lengths_in_group_mode():
         (LINE.replace("0.058", "0,058"), "cannot read its time"),
         (LINE.replace("32/2", "32/5"), "must divide"),
         (LINE.replace("lse:0", "dbias:0"), "backward pass"),
+        (LINE.replace("p_drop:0", "p_drop:0,2"), "no comma inside a number"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_result_line_that_cannot_be_trusted(text, cause):
     with pytest.raises(wb.WorkbenchError, match=cause):
         wb.read_ck_results(text)
 
 
-@pytest.mark.filterwarnings("ignore:.*rounded the timestamps")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.wide(share=0.05)
 @pytest.mark.parametrize("seed", range(20))
 def test_mangled_text_is_read_or_refused(read, seed):

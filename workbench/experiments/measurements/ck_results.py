@@ -8,13 +8,20 @@ import pandas as pd
 
 from workbench.fmha.problem import Problem
 from workbench.support.errors import WorkbenchError
+from workbench.support.tables import located, plain_text, warn
 from workbench.toolchain.files import decode_text, normalize_text, read_bytes
 
-START = re.compile(r"\[(\w+)\|(batch|group)\|(b[hs]{2}d)(?:-(b[hs]{2}d))?\]", re.IGNORECASE)
+HEAD = re.compile(r"\[(\w+)\|(batch|group)\|(b[hs]{2}d)(?:-(b[hs]{2}d))?\]", re.IGNORECASE)
+# A head that is mangled or cut still starts a result, whose time is not the previous one's.
+START = re.compile(
+    rf"{HEAD.pattern}(?:\s*b:)?|\bb(?=:\d+, h:)|\[[bfm]\w+\|[\w|-]*\s*\Z", re.IGNORECASE
+)
+ENDED = re.compile(r"gb/s|not supported", re.IGNORECASE)
+CUT_VERDICT = re.compile(r"gb/s(\s*\(.*\))?,\s*(v|va|val|vali|valid:?)?\s*\Z", re.IGNORECASE)
 FIELD = re.compile(r"(\w+):\s*(\[[\d, ]*\]|[^,\s\"]+)")
 NUMBER = r"(\d{1,12}(?:\.\d+)?)"
 RATES = re.compile(
-    rf",\s+{NUMBER} ms,\s*{NUMBER} tflops,\s*{NUMBER} gb/s(\s*\(modelled)?", re.IGNORECASE
+    rf",\s+{NUMBER} ms,\s*{NUMBER} tflops,\s*{NUMBER} gb/s(\s*\((?:m|\s*\Z))?", re.IGNORECASE
 )
 PAIRS = {"h": ("h", "h_k"), "s": ("s", "s_k"), "d": ("d", "d_v")}
 FLAGS = {
@@ -34,38 +41,54 @@ PRINTED_MS_STEP, PRINTED_RATE_STEP = 0.001, 0.01
 def read_ck_results(source: str | os.PathLike[str]) -> pd.DataFrame:
     """One row for each result line in a file, or in the text itself."""
     place, text = _place_and_text(source)
-    text = re.sub(r"\x1b\[[\d;]*m", "", text).replace("\xa0", " ")
+    text = plain_text(re.sub(r"\x1b\[[\d;]*m", "", text))
     starts = list(START.finditer(text))
-    if not starts:
+    if not any(start[1] for start in starts):
         raise WorkbenchError(f"{place} has no result line like '[fp16|batch|bhsd] b:2, h:8/8, ...'")
-    rows, line, counted = [], 1, 0
+    rows: list[dict[str, Any]] = []
+    headless, line, counted = [], 1, 0
     for start, end in zip(starts, [*(s.start() for s in starts[1:]), len(text)], strict=True):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
-        try:
-            rows.append({"line": line, **_read_result(start, text[start.end() : end])})
-        except WorkbenchError as error:
-            raise WorkbenchError(f"{place}, line {line}: {error}") from None
+        rest = text[start.start() : end]
+        if not start[1]:
+            headless.append(line)
+        elif rows and end == len(text) and not ENDED.search(rest):
+            warn(place, f"line {line} ends before its result does, and is skipped")
+        else:
+            with located(f"{place}, line {line}"):
+                rows.append({"line": line, **_read_result(start, rest, place)})
+            if end == len(text) and CUT_VERDICT.search(rest):
+                warn(place, f"line {line} ends before its verdict")
+    warn(place, "skipped, as they lack a start like [fp16|batch|bhsd]", headless)
     return pd.DataFrame(rows).astype(dict.fromkeys(["ms", "tflops", "gb_per_s"], float))
 
 
 def holds_results(source: str | os.PathLike[str]) -> bool:
-    return START.search(_place_and_text(source)[1]) is not None
+    return HEAD.search(_place_and_text(source)[1]) is not None
 
 
 def _place_and_text(source: str | os.PathLike[str]) -> tuple[str, str]:
-    if isinstance(source, str) and ("\n" in source or START.search(source)):
+    if isinstance(source, str) and ("\n" in source or HEAD.search(source)):
         return "the text", normalize_text(source)
     return str(source), decode_text(read_bytes(source))
 
 
-def _read_result(start: re.Match[str], rest: str) -> dict[str, Any]:
+def _read_result(start: re.Match[str], rest: str, place: str) -> dict[str, Any]:
     """`rest` runs up to the next result: CK's own messages can break a line in two."""
-    fields = dict(FIELD.findall(rest.partition("\n")[0].lower()))
+    first, *later = rest.lower().split("\n")
+    head = "".join([first, *(line for line in later if line.startswith(","))])
+    head = re.split(r"[\d.,]+ ms,|not supported", head)[0]
+    fields = dict(FIELD.findall(head))
     if "dbias" in fields:
         raise WorkbenchError("it is a result of the backward pass; only forward ones can be read")
+    if split := re.search(r"\w:[\d/]+,\d+", head):
+        raise WorkbenchError(f"cannot read {split[0]!r}: CK writes no comma inside a number")
+    if unknown := sorted(fields.keys() - {*FLAGS, *PAIRS, "bias", "mask", "scale_s", "valid"}):
+        warn(place, f"these fields are not read: {', '.join(unknown)}")
     problem = _problem(start, fields)
+    rest = re.split("not supported", rest, flags=re.IGNORECASE)[0]
     rates = RATES.search(rest)
-    if rates is None and re.search(r"\d ms,", rest):
+    if rates is None and re.search(r"\d\s*ms,|tflops", rest, re.IGNORECASE):
         raise WorkbenchError("cannot read its time and rates")
     kernel = re.search(r",\s*(fmha_\w+)", rest)
     verdict = re.search(r"valid:(\w+)", rest, re.IGNORECASE)
@@ -95,13 +118,16 @@ def _problem(start: re.Match[str], fields: dict[str, str]) -> Problem:
     flags: dict[str, object] = {"prec": prec, "mode": mode, "iperm": inputs == "bhsd"}
     flags["operm"] = (output or inputs) == "bhsd"
     for field, names in PAIRS.items():
-        both = re.fullmatch(r"(\d+)/(\d+)(\(\d+\))?", fields[field])
+        both = re.fullmatch(r"(\d+)/(\d+)(?:\((\d+)\))?", fields[field])
         if both is None:
             raise WorkbenchError(f"cannot read {field}:{fields[field]}")
         flags.update(zip(names, both.groups(), strict=False))
+        if both[3] and mode == "group" and fields["b"] == "1":
+            flags["s_kpad"] = both[3]
     for field, flag in FLAGS.items():
         if field in fields:
             flags[flag] = fields[field].strip("[]").partition("(")[0]
+    flags["rotary_interleaved"] = "(half" not in fields.get("rotary_dim", "")
     flags["vlayout"] = str(flags.get("vlayout", "r"))[:1]  # some versions print more after it
     flags["bias"] = re.sub(r"\[(\d)\]", r":\1", fields.get("bias", "n"))
     window = re.fullmatch(r"([tbg])\((-?\d+):(-?\d+)\)", fields["mask"])
