@@ -9,7 +9,7 @@ from workbench.support.table_text import cell_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", help="a Parquet file from `workbench sweep --store`")
+    parser.add_argument("old", help="a file from `workbench sweep --store` or `--csv`")
     parser.add_argument("new")
     parser.add_argument(
         "--tolerance", type=float, default=0.02, help="the share by which time may grow (0.02)"
