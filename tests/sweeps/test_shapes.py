@@ -1,8 +1,12 @@
 """Files of shapes as people save them: the clean file's problems, or a message with the cause."""
 
+import json
+
 import pandas as pd
 import pytest
 
+from workbench.experiments.store.columns import tidy
+from workbench.experiments.sweeps.points import expand
 from workbench.experiments.sweeps.shapes import as_problems
 from workbench.fmha.problem import Problem
 from workbench.support.errors import WorkbenchError
@@ -67,8 +71,17 @@ def test_forms(form, tmp_path):
         ("-s=64\nb 1 s 64\n", "line 2"),
         ("b,h,s\n1,2,64\n#REF!,2,64\n", "line 3: b='#ref!'"),
         ("b,h,s\n1,2,1.31E+05\n", "may have been rounded"),
-        ('ARGS="-b=1 -h=2"\n$EXE $ARGS -s=64\n', "line 1.*variables are not expanded"),
-        ('export ARGS="-b=1"\n$EXE $ARGS -s=64\n', "line 2.*variables are not expanded"),
+        ("prec,b,h,d,s,note\nbf16,1,1,64,1,024\n", "s may be 1 or 1,024"),
+        ("b,s,d,note\n1,16,384,64\n", "s may be 16 or 16,384"),
+        ("b,s,p_drop,note\n1,64,0,25\n", "p_drop may be 0 or 0,25"),
+        ('b,s\n1,"64,128"\n', "set mode=1"),
+        ("b;s\n1;64,000\n", "thousands or a fraction"),
+        ("b,s\n1,2\xb9\u2070\n", "not a whole number"),
+        ('b,s,note\n1,64,"\n2,96,"\n', "line 2: a quote opens"),
+        ("b,s,model_dim\n1,64,512\n", "'model_dim' is none of CK's flags"),
+        ("b,s,mask,causal\n1,64,t,0\n", "causal=0 is unclear"),
+        ('[{"s": 64, "s": 96}]', "'s' stands twice"),
+        ('[{"s": 64}, {"s"', "not sound JSON"),
         ("./tile_example_fmha_fwd ${ARGS} -s=64\n", "variables are not expanded"),
         ("$EXE $ARGS\n$EXE -s=64\n", "line 1.*variables are not expanded"),
         ("b,h,s\n", "holds no problem"),
@@ -102,3 +115,91 @@ def test_python_values():
         as_problems(3)
     with pytest.raises(WorkbenchError, match=r"^problems\[2\], line 1: s='abc'"):
         as_problems(["-s=1", "-s=2", "-s=abc"])
+
+
+def read(text, tmp_path):
+    (tmp_path / "shapes").write_text(text)
+    return as_problems(tmp_path / "shapes")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("b,s,model_dtype,model_name\n1,64,bf16,m\n", "-b=1 -s=64 -prec=bf16"),
+        ("batch,q_nheads,kv_nheads,seqlen,causal\n1,4,2,64,0\n", "-b=1 -h=4 -h_k=2 -s=64"),
+        ("b,s,tflops\n1,512,338\n", "-b=1 -s=512"),
+        ('b,s\n1,"16,384"\n', "-b=1 -s=16384"),
+        ("b;s\n1;1.024\n", "-b=1 -s=1024"),
+        ('b,s,note\n1,64,"two\nlines, of prose"\n', "-b=1 -s=64"),
+        ('[{"batch": 2, "mode": 1, "s": [16, 384]}]', "-mode=1 -s=16,384"),
+        ('["-b=1 -s=64"]', "-b=1 -s=64"),
+    ],
+)
+def test_a_plain_table_is_read_with_no_warning(text, wanted, tmp_path):
+    assert read(text, tmp_path) == [Problem.from_flags(wanted)]
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("2,96\nb,s\n1,64\n", "titles: lines 1"),
+        ("b,s\n1,64\nmeasured on Monday\n", "no shape: lines 3"),
+        ("b,s,mask\n1,64\n", "empty cells under mask"),
+        ("b,s,\n1,64,t\n", "ignored: number 3"),
+        ("| b | s | FWD | |\n|--|--|--|--|\n| | | A | B |\n| 1 | 64 | 3.5 | 7 |\n", "lines 3|FWD"),
+    ],
+)
+def test_what_is_left_out_is_named(text, word, tmp_path):
+    with pytest.warns(UserWarning) as caught:
+        assert read(text, tmp_path) == [Problem(b=1, s=64)]
+    assert all(any(part in str(one.message) for one in caught) for part in word.split("|"))
+
+
+def test_model_shapes(tmp_path):
+    windowed = {"hq": 6, "hkv": 2, "dqk": 64, "dv": 64, "sink": True, "sliding_window_left": 32}
+    plain = {"comment": "x", "hq": 4, "hkv": 4, "dqk": 192, "dv": 128}
+    models = {"one": {"rmsnorm": [{"N": 8}], "mha": [windowed]}, "two": {"mha": [plain]}}
+    with pytest.warns(UserWarning, match="-s=4096.*left out: rmsnorm"):
+        found = read(json.dumps(models), tmp_path)
+    common = Problem(prec="bf16", b=1, s=4096)
+    assert found == [
+        common.replace(h=6, h_k=2, d=64, mask="b:32,0", init_sink=1),
+        common.replace(h=4, d=192, d_v=128, mask="b"),
+    ]
+
+
+def test_a_frames_index_and_lists_are_read():
+    frame = pd.DataFrame({"b": [2], "mode": [1], "s": [64], "s_k": [(16, 384)]})
+    for keys in ("s", ["b", "s"]):
+        for drop in (True, False):
+            found = as_problems(frame.set_index(keys, drop=drop))
+            assert found == [Problem(mode=1, s=64, s_k=(16, 384))]
+    with pytest.raises(WorkbenchError, match="no column such as"):
+        as_problems(pd.DataFrame([[1, 64]]))
+    with pytest.raises(WorkbenchError, match="set mode=1"):
+        as_problems({"s": [64, 128]})
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_sweeps_table_runs_as_edited():
+    first, ragged = Problem(b=1, s=64, p_drop=0.5), Problem(mode=1, s=(5, 9), seed=7)
+    table = tidy([point.columns() for point in expand([first, ragged], {"target": "gfx942"})])
+    with pytest.warns(UserWarning, match="ignored: 'target'"):
+        assert as_problems(table) == as_problems(table[["command"]]) == [first, ragged]
+    assert as_problems(table["command"]) == [first, ragged]
+    assert as_problems(table.assign(prec="bf16"))[1] == ragged.replace(prec="bf16")
+
+    row = table[:1]
+    with pytest.warns(UserWarning, match="s_k stays"):
+        assert as_problems(row.assign(s=96)) == [first.replace(s=96, s_k=64)]
+    longer = row["problem"].str.replace("-s=64", "-s=96")
+    assert as_problems(row.assign(problem=longer)) == [first.replace(s=96)]
+    for unclear in (
+        row.assign(problem=longer, s=128),
+        row.assign(problem=longer).drop(columns="command"),
+        row.assign(command=row["command"].str.replace("-s=64", "-s=96")),
+        row.assign(command=row["command"] + " -lse=1"),
+    ):
+        with pytest.raises(WorkbenchError, match="disagree on"):
+            as_problems(unclear)

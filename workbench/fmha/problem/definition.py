@@ -6,6 +6,7 @@ import itertools
 import math
 import random
 import shlex
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
@@ -353,6 +354,9 @@ def _fill_in(values: dict[str, Any]) -> None:
         if not values[name]:
             raise WorkbenchError(f"{name} is empty: give at least one length")
         if not values["mode"]:
+            if len(set(values[name])) > 1:
+                lengths = f"{name}={flags.written(values[name])}"
+                warnings.warn(f"{lengths}: as in CK, batch mode uses only the first", stacklevel=1)
             values[name] = values[name][:1]
     for name in ("s", "s_k", "s_qpad", "s_kpad", "q_eff_lens", "kv_eff_lens"):
         if len(values[name]) > values["b"]:

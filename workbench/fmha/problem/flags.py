@@ -9,6 +9,7 @@ import numbers
 import random
 import re
 import shlex
+import warnings
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -18,6 +19,8 @@ from workbench.support.errors import WorkbenchError
 _FLAG = re.compile(r"--?([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\S|%\w+%")
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
+# They choose among AITER's kernels, and leave the problem as it is.
+_AITER_ONLY = ("fwd_v3", "v3_bf16_cvt", "is_v3_check")
 _BOOLEANS = {"0": False, "1": True, "false": False, "true": True}
 
 
@@ -47,6 +50,9 @@ def split_flags(command: str | Iterable[str]) -> dict[str, str]:
             has_program |= "=" not in plain and ("fmha" in plain or bool(_VARIABLE.match(plain)))
     if words and not flags and "fmha" not in words[-1]:
         raise WorkbenchError(f"no flag in {' '.join(words)!r}: flags are written -name=value")
+    for name in flags.keys() & _AITER_ONLY:
+        warnings.warn(f"-{name} concerns AITER's kernels, and is ignored", stacklevel=1)
+        del flags[name]
     return flags
 
 
@@ -65,6 +71,8 @@ def integer(name: str, value: object, lowest: int, highest: int) -> int:
 def integers(name: str, value: object, lowest: int, highest: int) -> tuple[int, ...]:
     """One number, a sequence of them, or text such as "3,5,8"."""
     if isinstance(value, str):
+        if re.search(r",0\d", value):
+            raise WorkbenchError(f"{name}={value!r} reads as a list; drop its thousands separators")
         value = value.split(",") if value.strip() else ()
     entries = value if isinstance(value, Iterable) else [value]
     return tuple(integer(name, entry, lowest, highest) for entry in entries)
