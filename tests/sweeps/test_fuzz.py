@@ -5,7 +5,6 @@ import csv
 import io
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from workbench.experiments.sweeps.shapes import as_problems
@@ -42,13 +41,6 @@ problems = st.builds(
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz") / "shapes"
-
-
-@pytest.fixture
-def search(request):
-    examples = 2000 if request.config.getoption("--full") else 150
-    chosen = settings(max_examples=examples, derandomize=True, deadline=None, database=None)
-    return lambda check, *strategies: chosen(given(*strategies)(check))()
 
 
 def test_flags(search):
