@@ -13,12 +13,13 @@ from workbench.experiments.baselines import amd_attention
 from workbench.experiments.baselines.comparison import compare_kernels
 from workbench.fmha.problem import Problem
 from workbench.support.table_text import number_text
+from workbench.targets import DEFAULT_TARGET
 
 TAKES_CK_FLAGS = True
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", default="gfx950")
+    parser.add_argument("--target", default=DEFAULT_TARGET)
     parser.add_argument("--device", help="the GPU to model time for, such as MI355X")
     parser.add_argument("--pipeline", action="append", help="default: all of the target's")
     parser.add_argument(

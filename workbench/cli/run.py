@@ -26,6 +26,7 @@ from workbench.fmha.problem.result_line import describe
 from workbench.fmha.runs import Run, run
 from workbench.support.atomic import STANDARD_OUTPUT, is_stream, write_atomically
 from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.targets import DEFAULT_TARGET
 from workbench.views.findings import by_source_lines
 
 TAKES_CK_FLAGS = True
@@ -34,7 +35,7 @@ _FINDINGS_SHOWN = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="-flag=value", help="CK's flags")
-    parser.add_argument("--target", default="gfx950")
+    parser.add_argument("--target", default=DEFAULT_TARGET)
     parser.add_argument("--pipeline", help="default: the dispatcher's first match")
     parser.add_argument(
         "--knob", action="append", default=[], metavar="NAME=VALUE", help=", ".join(KNOBS)

@@ -4,7 +4,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from workbench.views import style
 
@@ -34,7 +33,7 @@ def lane_bytes(table: pd.DataFrame, wave: int = 0, *, ax: Axes | None = None) ->
     ax.set_yticks(registers["byte"] + 1.5, registers["register"])
     ax.set_xticks(range(0, len(right.columns), 8))
     ax.set(xlabel=f"lane (it holds query row lane mod {rows})", ylabel="four bytes a register")
-    keys = [Patch(color=_IN_PLACE, label="in place"), Patch(color=_MISPLACED, label="misplaced")]
+    keys = style.swatches({"in place": _IN_PLACE, "misplaced": _MISPLACED})
     style.legend(ax, handles=keys, loc="lower right", ncols=2, borderaxespad=0)
     return style.figure_of(ax)
 

@@ -14,6 +14,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Patch
 
 from workbench.model.devices import CAVEATS
 
@@ -92,6 +93,11 @@ def legend(ax: Axes, **options: Any) -> None:
     """To the right of the axes, where it hides nothing."""
     placement = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0), "frameon": False}
     ax.legend(**placement | {"fontsize": FONT_SIZE - 1, "title_fontsize": FONT_SIZE - 1} | options)
+
+
+def swatches(colours: dict[str, str]) -> list[Any]:
+    """A legend's entries, from the colour of each name."""
+    return [Patch(color=colour, label=plain(name)) for name, colour in colours.items()]
 
 
 def colour_bar(ax: Axes, image: Any, label: str, **options: Any) -> None:

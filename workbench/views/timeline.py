@@ -7,31 +7,28 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from workbench.views import style
 
-# From the bottom of a strip to its top: work, then waiting.
-ACTIVITIES = {
-    "issuing a matrix op": style.BLUE,
-    "issuing a vector op": style.GREEN,
-    "issuing anything else": style.GREY,
-    "waiting for the matrix pipe": "#a9d3ee",
-    "waiting for LDS": style.PURPLE,
-    "waiting for memory": style.ORANGE,
-    "waiting at a barrier": "#f6eea0",
-    "waiting for a result or a pipe": "#e0e0e0",
+# The colour and the causes of each layer of a strip, from the bottom. The last has the rest.
+_LAYERS = {
+    "issuing a matrix op": (style.BLUE, "matrix issue"),
+    "issuing a vector op": (style.GREEN, "vector issue"),
+    "issuing anything else": (style.GREY, "lds issue, memory issue, scalar issue, branch, nop"),
+    "waiting for the matrix pipe": ("#a9d3ee", "matrix pipe"),
+    "waiting for LDS": (style.PURPLE, "lds wait, lds queue"),
+    "waiting for memory": (
+        style.ORANGE,
+        "memory wait, store wait, scalar load wait, async copy wait, tensor wait, memory queue",
+    ),
+    "waiting at a barrier": ("#f6eea0", "barrier"),
+    "waiting for a result or a pipe": ("#e0e0e0", ""),
 }
+ACTIVITIES = {name: colour for name, (colour, _) in _LAYERS.items()}
 _ACTIVITY_OF = {
-    "matrix issue": 0,
-    "vector issue": 1,
-    **dict.fromkeys(("lds issue", "memory issue", "scalar issue", "branch", "nop"), 2),
-    "matrix pipe": 3,
-    **dict.fromkeys(("lds wait", "lds queue"), 4),
-    **dict.fromkeys(("memory wait", "store wait", "scalar load wait", "memory queue"), 5),
-    **dict.fromkeys(("async copy wait", "tensor wait"), 5),
-    "barrier": 6,
+    cause: name for name, (_, causes) in _LAYERS.items() for cause in causes.split(", ")
 }
+_ISSUES = [cause for cause, activity in _ACTIVITY_OF.items() if activity.startswith("issuing")]
 _COLUMNS, _ROWS = 720, 24
 
 
@@ -42,7 +39,7 @@ class Access(NamedTuple):
 
 def race_ends(table: pd.DataFrame, first: Access, second: Access) -> list[tuple[int, int]]:
     """(cycle, wave) of the two executions that lie closest in time; empty if one never ran."""
-    issues = table[table["cause"].map(_ACTIVITY_OF).astype(float) <= 2]
+    issues = table[table["cause"].isin(_ISSUES)]
     one, other = (
         issues.loc[(issues["wave"] == end.wave) & (issues["pc"] == end.pc), "start"].to_numpy()
         for end in (first, second)
@@ -67,9 +64,8 @@ def wave_timeline(
     device = table.attrs.get("device", "")
     if table.empty:
         return style.nothing_to_draw(style.axes(ax), "no wave ran")
-    table = table[
-        table["workgroup"] == (table["workgroup"].iloc[0] if workgroup is None else workgroup)
-    ]
+    workgroup = table["workgroup"].iloc[0] if workgroup is None else workgroup
+    table = table[table["workgroup"] == workgroup]
     waves = int(table["wave"].max()) + 1
     ax = style.axes(ax, width=style.WIDE, height=max(2.6, 1.4 + 0.36 * waves))
     start = int(table["start"].min()) if start is None else start
@@ -92,9 +88,7 @@ def wave_timeline(
         heading += "; the arrow joins the two accesses of the finding"
     style.title(ax, heading)
     ax.set_xlim(start, end)
-    style.legend(
-        ax, handles=[Patch(color=colour, label=name) for name, colour in ACTIVITIES.items()]
-    )
+    style.legend(ax, handles=style.swatches(ACTIVITIES))
     return style.figure_of(ax)
 
 
@@ -110,12 +104,12 @@ def _strip(wave: pd.DataFrame, start: int, end: int) -> np.ndarray:
     colours = np.array([to_rgb(colour) for colour in (*ACTIVITIES.values(), "white")], np.float32)
     shares = np.zeros((len(ACTIVITIES), _COLUMNS))
     if not wave.empty:
-        activity = wave["cause"].map(_ACTIVITY_OF).astype(float).fillna(len(ACTIVITIES) - 1)
+        activity = wave["cause"].map(lambda cause: _ACTIVITY_OF.get(cause, _ACTIVITY_OF[""]))
         starts, cycles = wave["start"].to_numpy(), wave["cycles"].to_numpy()
         edges = np.linspace(start, end, _COLUMNS + 1)
         times = np.stack([starts, starts + cycles], axis=1).ravel()
-        for index in range(len(ACTIVITIES)):
-            own = np.where(activity.to_numpy() == index, cycles, 0)
+        for index, name in enumerate(ACTIVITIES):
+            own = np.where(activity == name, cycles, 0)
             spent = np.stack([own.cumsum() - own, own.cumsum()], axis=1).ravel()
             shares[index] = np.diff(np.interp(edges, times, spent)) / np.diff(edges)
     heights = 1 - (np.arange(_ROWS) + 0.5) / _ROWS
@@ -129,10 +123,7 @@ def _draw_race(ax: Axes, ends: list[tuple[int, int]], names: list[str]) -> None:
     ax.plot(*zip(*ends, strict=True), "o", color=style.WRONG, markeredgecolor="white", markersize=8)
     box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": style.WRONG}
     # Each label lies on the side that the arrow leaves free.
-    for (end, name), side in zip(sorted(zip(ends, names, strict=True)), (-1, 1), strict=True):
-        place: dict[str, Any] = {
-            "textcoords": "offset points",
-            "ha": "left" if side > 0 else "right",
-        }
-        label = ax.annotate(name, end, (10 * side, 0), va="center", size=8, bbox=box, **place)
-        label.set_in_layout(False)
+    earlier, later = sorted(zip(ends, names, strict=True))
+    for (end, name), offset, edge in ((earlier, -10, "right"), (later, 10, "left")):
+        label = ax.annotate(name, end, (offset, 0), textcoords="offset points", bbox=box)
+        label.set(ha=edge, va="center", size=8, in_layout=False)

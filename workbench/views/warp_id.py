@@ -8,8 +8,8 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 from workbench.studies.warp_id.sites import LOAD, READ, SHIFT
 from workbench.views import style
 
-# Each kind's marker, colour, and height within its build's row.
-MARKS = {READ: ("v", style.WRONG, -0.2), SHIFT: ("o", style.BLUE, 0), LOAD: ("|", style.INK, 0.2)}
+HEIGHTS = {READ: -0.2, SHIFT: 0, LOAD: 0.2}  # of each kind's marks, within its build's row
+_MARKS = {READ: ("v", style.WRONG), SHIFT: ("o", style.BLUE), LOAD: ("|", style.INK)}
 
 
 def code_map(sites: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
@@ -21,9 +21,11 @@ def code_map(sites: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         band, loops = (table["pc"], row - 0.36, row + 0.36), table["in_loop"].tolist()
         ax.fill_between(*band, color=style.PALE, linewidth=0)
         ax.fill_between(*band, loops, color=style.YELLOW, alpha=0.5, lw=0, label=f"{hidden}a loop")
-        for kind, (marker, colour, height) in MARKS.items():
+        for kind, (marker, colour) in _MARKS.items():
             pcs = table.loc[table["kind"] == kind, "pc"]
-            ax.plot(pcs, [row + height] * len(pcs), marker, color=colour, label=hidden + kind)
+            ax.plot(
+                pcs, [row + HEIGHTS[kind]] * len(pcs), marker, color=colour, label=hidden + kind
+            )
     ax.set_yticks(range(len(builds)), map(str, builds))
     ax.set(xlabel="address in the code object", ylim=(len(builds) - 0.5, -0.5))
     ax.xaxis.set_major_locator(MultipleLocator(0x400))

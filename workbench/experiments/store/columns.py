@@ -39,6 +39,8 @@ RESULT_COLUMNS = {
     "workbench_hash": "string",
     "fingerprint": "string",
 }
+_DTYPES = {"boolean": "boolean", "floating": "float64", "mixed-integer-float": "float64"}
+_INTEGERS = {"Int64": range(-(2**63), 2**63), "UInt64": range(2**64)}
 _FLAGS = [field.name for field in fields(Problem)]
 _FIRST = ["prec", "b", "h", "h_k", "s", "s_k", "d", "d_v", "mask"]
 _LAST = ["seed", "problem", "command"]
@@ -83,16 +85,9 @@ def _default(flag: str) -> Any:
 def _column(values: list[Any], dtype: str | None) -> "pd.Series[Any]":
     kind = pd.api.types.infer_dtype(values, skipna=True)
     if dtype is None and kind == "integer":
-        present = [value for value in values if value is not None]
-        fits = [("Int64", -(2**63), 2**63), ("UInt64", 0, 2**64)]
-        dtype = next(
-            (t for t, low, high in fits if low <= min(present) <= max(present) < high), None
-        )
-    elif dtype is None:
-        dtype = {"boolean": "boolean", "floating": "float64", "mixed-integer-float": "float64"}.get(
-            kind
-        )
-    if dtype in (None, "string"):
+        present = [int(value) for value in values if value is not None]
+        dtype = next((t for t, fits in _INTEGERS.items() if all(n in fits for n in present)), None)
+    if (dtype := dtype or _DTYPES.get(kind, "string")) == "string":
         return pd.Series([None if value is None else str(value) for value in values], dtype=str)
     return pd.Series(values, dtype=dtype)
 

@@ -20,14 +20,7 @@ from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import key_of
 from workbench.toolchain.discovery import PACKAGE, shipped_folder
 
-_CANNOT_CHANGE_A_RESULT = {
-    "cli",
-    "views",
-    "studies",
-    "notebooks",
-    "kernels",
-    "__pycache__",
-}
+_CANNOT_CHANGE_A_RESULT = {"cli", "views", "studies", "notebooks", "kernels", "__pycache__"}
 
 
 _SIGNATURES = {

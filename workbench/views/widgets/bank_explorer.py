@@ -1,18 +1,16 @@
 """One LDS instruction, lane by bank."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from workbench.api.launch import Launch
+from workbench.fmha.runs import Run
 from workbench.probes.places import Workgroup, workgroup_index
 from workbench.support.errors import WorkbenchError
 from workbench.views import markup
 from workbench.views.lds import lane_banks, lane_order
 from workbench.views.widgets.panel import Panel, Picture, as_launch, choice, readout, slider
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
-    from workbench.fmha.runs import Run
 
 
 class BankExplorer(Panel):
@@ -20,7 +18,7 @@ class BankExplorer(Panel):
 
     purpose = "Lane by bank"
 
-    def __init__(self, launch: "Launch | Run", workgroup: Workgroup | None = None) -> None:
+    def __init__(self, launch: Launch | Run, workgroup: Workgroup | None = None) -> None:
         self._launch = launch = as_launch(launch)
         self._workgroup = launch.workgroups[0] if workgroup is None else workgroup
         recording = launch.recording

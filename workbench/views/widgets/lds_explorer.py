@@ -1,10 +1,12 @@
 """Slide through a workgroup's barriers, and point at a byte to see where it came from."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from workbench.api.launch import Launch
+from workbench.fmha.runs import Run
 from workbench.probes.comparison import agreement
 from workbench.probes.places import Workgroup
 from workbench.support.errors import WorkbenchError
@@ -12,10 +14,6 @@ from workbench.targets import KIB
 from workbench.views import markup, style
 from workbench.views.lds import COLOURINGS, lds_bytes
 from workbench.views.widgets.panel import Panel, Picture, as_launch, choice, readout, slider
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
-    from workbench.fmha.runs import Run
 
 _WINDOW = 16 * KIB
 _SNAPSHOTS_KEPT = 8
@@ -28,8 +26,8 @@ class LdsExplorer(Panel):
 
     def __init__(
         self,
-        launch: "Launch | Run",
-        wanted: "Launch | Run | None" = None,
+        launch: Launch | Run,
+        wanted: Launch | Run | None = None,
         *,
         workgroup: Workgroup | None = None,
         barrier: int = 0,
@@ -77,7 +75,7 @@ class LdsExplorer(Panel):
         place = f"pc {row['pc']:#x}" if pd.isna(row["line"]) else f"line {row['line']}"
         return f"at barrier {self.barrier.value} ({place})"
 
-    def _take_snapshot(self, launch: "Launch", barrier: int) -> pd.DataFrame:
+    def _take_snapshot(self, launch: Launch, barrier: int) -> pd.DataFrame:
         if barrier == len(self._barriers):
             return launch.lds("end", self._workgroup)
         return launch.lds("barrier", self._workgroup, barrier)

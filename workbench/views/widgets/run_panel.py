@@ -9,7 +9,7 @@ from workbench.fmha.pipelines.knobs import read_knobs
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.flags import assignments
 from workbench.fmha.runs import Run, run
-from workbench.targets import TARGETS
+from workbench.targets import DEFAULT_TARGET, TARGETS
 from workbench.views import charts
 from workbench.views.display import run_html
 from workbench.views.listing import LISTING_CSS, listing_html
@@ -22,8 +22,8 @@ class RunPanel(Panel):
     purpose = "Run panel"
 
     def __init__(self, flags: str = "-b=1 -h=2") -> None:
-        amd = [name for name, target in TARGETS.items() if target.vendor == "amd"]
-        self.target = choice("Target", amd, "gfx950")
+        emulated = [name for name, target in TARGETS.items() if target.is_emulated]
+        self.target = choice("Target", emulated, DEFAULT_TARGET)
         self.pipeline = choice("Pipeline", ["first match", *PIPELINES])
         self.shape = {
             "prec": choice("Type", ["bf16", "fp16", "fp8bf16"]),

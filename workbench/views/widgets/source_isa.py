@@ -1,19 +1,17 @@
 """Click a source line, and see its instructions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anywidget
 import ipywidgets
 import pandas as pd
 import traitlets
 
+from workbench.api.launch import Launch
+from workbench.fmha.runs import Run
 from workbench.views import markup
 from workbench.views.listing import COSTS, LISTING_CSS, cost_chart, listing_html, source_lines
 from workbench.views.widgets.panel import PANE, Panel, Picture, as_launch, choice, stylesheet
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
-    from workbench.fmha.runs import Run
 
 _MOST_INSTRUCTIONS = 1000
 _NO_FILE = "(no source line)"
@@ -53,7 +51,7 @@ class SourceIsa(Panel):
 
     purpose = "Source beside ISA"
 
-    def __init__(self, launch: "Launch | Run") -> None:
+    def __init__(self, launch: Launch | Run) -> None:
         launch = as_launch(launch)
         self._code = launch.request.code
         self._instructions = launch.instructions.fillna({"file": _NO_FILE, "line": 0})

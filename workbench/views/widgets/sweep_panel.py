@@ -1,10 +1,10 @@
 """Runs a sweep in the background and plots it as it fills in."""
 
 import os
-import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from threading import Lock, Thread
 from typing import Any
 
 import ipywidgets
@@ -18,7 +18,8 @@ from workbench.experiments.sweeps.shapes import as_problems
 from workbench.fmha.dispatcher import KNOBS, PIPELINES
 from workbench.fmha.problem.flags import axis_values
 from workbench.support.errors import WorkbenchError
-from workbench.targets import TARGETS
+from workbench.support.spelling import unknown_name
+from workbench.targets import DEFAULT_TARGET, TARGETS
 from workbench.views import markup
 from workbench.views.display import sweep_html
 from workbench.views.sweeps import MEASURES, sweep_plot
@@ -51,8 +52,8 @@ class SweepPanel(Panel):
         self.axis, self.values = choice("Across", axes, axis), entry("Values", values, "18em")
         self.second = choice("And", axes)
         self.second_values = entry("Its values", "", "18em")
-        self.pipelines = _ticks(PIPELINES, pipelines)
-        self.targets = _ticks(TARGETS, ["gfx950"])
+        self.pipelines = _ticks("pipeline", PIPELINES, pipelines)
+        self.targets = _ticks("target", TARGETS, [DEFAULT_TARGET])
         self.measure = choice("Plot", [(label, name) for name, label in MEASURES.items()])
         self.run = button("Run", lambda: self.attempt(self._start), button_style="primary")
         self.cancel = button("Cancel", self._cancel, disabled=True)
@@ -65,10 +66,10 @@ class SweepPanel(Panel):
         self.picture, self.rows = Picture(), ipywidgets.HTML()
         self._executor, self._store = executor, store
         self._job: Sweep | None = None
-        self._thread: threading.Thread | None = None
+        self._thread: Thread | None = None
         self._across = axis
         self._report("Press Run")
-        self._drawing = threading.Lock()
+        self._drawing = Lock()
         lines = [
             [self.problem],
             [self.axis, self.values, self.second, self.second_values],
@@ -118,8 +119,7 @@ class SweepPanel(Panel):
         self.run.disabled, self.cancel.disabled = True, False
         self._report("Running")
         self.refresh()
-        self._thread = threading.Thread(target=self.attempt, args=[lambda: self._follow(job)])
-        self._thread.daemon = True
+        self._thread = Thread(target=self.attempt, args=[lambda: self._follow(job)], daemon=True)
         self._thread.start()
 
     def _follow(self, job: Sweep) -> None:
@@ -154,9 +154,9 @@ class SweepPanel(Panel):
         self.status.value = state + counted
 
 
-def _ticks(names: Iterable[str], chosen: Sequence[str]) -> list[Any]:
+def _ticks(kind: str, names: Iterable[str], chosen: Sequence[str]) -> list[Any]:
     if unknown := set(chosen) - set(names):
-        raise WorkbenchError(f"{unknown.pop()!r} is not one of {', '.join(names)}")
+        raise WorkbenchError(unknown_name(kind, unknown.pop(), names))
     look = {"indent": False, "layout": {"width": "max-content"}}
     return [ipywidgets.Checkbox(name in chosen, description=name, **look) for name in names]
 

@@ -3,7 +3,7 @@
 from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES, tier_size
 from workbench.studies.warp_id.sites import READ, WARP_IDS, sites_both_ways
 from workbench.views import markup, style
-from workbench.views.warp_id import MARKS, code_map
+from workbench.views.warp_id import HEIGHTS, code_map
 from workbench.views.widgets.panel import Panel, Picture, choice, readout
 
 _INSTRUCTIONS_SHOWN = 4
@@ -35,8 +35,8 @@ class WarpIdExplorer(Panel):
         build = int(row > 0.5)
         warp_id = WARP_IDS[build]
         code = self.table[self.table["warp_id"] == warp_id]
-        kinds = [kind for kind in MARKS if (code["kind"] == kind).any()]
-        kind = min(kinds, key=lambda kind: abs(row - build - MARKS[kind][2]))
+        kinds = [kind for kind in HEIGHTS if (code["kind"] == kind).any()]
+        kind = min(kinds, key=lambda kind: abs(row - build - HEIGHTS[kind]))
         nearest = (code.loc[code["kind"] == kind, "pc"] - pc).abs().idxmin()
         shown = code.loc[nearest:].head(_INSTRUCTIONS_SHOWN)
         place = "in a loop" if shown["in_loop"].iloc[0] else "outside the loops"

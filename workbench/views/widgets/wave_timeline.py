@@ -1,17 +1,15 @@
 """Scroll through the waves' modelled timeline."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from workbench.api.launch import Launch
+from workbench.fmha.runs import Run
 from workbench.views import markup
 from workbench.views.findings import by_source_lines
 from workbench.views.timeline import Access, race_ends, stretch_at, wave_timeline
 from workbench.views.widgets.panel import Panel, Picture, as_launch, choice, readout, slider
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
-    from workbench.fmha.runs import Run
 
 _SPANS = (200, 500, 2000, 5000, 20000)
 
@@ -21,11 +19,10 @@ class WaveTimeline(Panel):
 
     purpose = "Wave timeline"
 
-    def __init__(self, launch: "Launch | Run", device: str | None = None) -> None:
+    def __init__(self, launch: Launch | Run, device: str | None = None) -> None:
         launch = as_launch(launch)
         self._profile = launch.profile(device)
-        waves = self._profile.by_wave().eval("end = start + cycles")
-        assert isinstance(waves, pd.DataFrame)
+        waves = self._profile.by_wave().assign(end=lambda wave: wave["start"] + wave["cycles"])
         self._lives = waves.groupby("workgroup").agg({"start": "min", "end": "max"})
         self._tables: dict[Any, pd.DataFrame] = {}
         checked = launch.recording.findings is not None
@@ -71,10 +68,7 @@ class WaveTimeline(Panel):
         if self.finding.value < 0:
             return None
         site = self._sites.loc[self.finding.value]
-        first, second = (
-            Access(site[f"{end}_wave"], site[f"{end}_pc"]) for end in ("first", "second")
-        )
-        return first, second
+        return Access(site.first_wave, site.first_pc), Access(site.second_wave, site.second_pc)
 
     def _go_to_finding(self) -> None:
         if self._race and (ends := race_ends(self._table, *self._race)):
