@@ -38,6 +38,7 @@ def test_a_row_repeats_from_its_own_problem(axes):
     assert again.problem.seed == table["seed"][0]
 
 
+@pytest.mark.filterwarnings("ignore:.*batch mode uses only the first")
 def test_any_flags_come_back_from_the_problem_column():
     generator, compared = random.Random(0), 0
     for _ in range(200):

@@ -8,7 +8,7 @@ import random
 import shlex
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from typing import Any
 
@@ -31,6 +31,12 @@ ELEMENT_BYTES = {
 }
 # Flags that say how to run and report, and change no tensor.
 REPORTING = ("v", "warmup", "repeat", "timer", "kname", "json", "jsonfile")
+_OLD_NAMES = {"squant": "qscale"}
+_FOLLOWERS = {"h_k": "h", "s_k": "s", "d_v": "d"}
+_BIASES = (
+    *("n 0 none", "e 1 elementwise e:0 elementwise:0", "e:1 elementwise:1", "e:2 elementwise:2"),
+    *("a 2 alibi a:0 alibi:0", "a:1 alibi:1"),
+)
 
 
 def _one_of(*spellings: str) -> Callable[[str, object], str]:
@@ -47,68 +53,9 @@ def _lengths(lowest: int) -> Callable[[str, object], tuple[int, ...]]:
     return partial(flags.integers, lowest=lowest, highest=LONGEST)
 
 
-# name: (default, reader)
-_FLAGS: dict[str, tuple[object, Callable[[str, object], object]]] = {
-    "prec": ("fp16", _one_of(*ELEMENT_BYTES)),
-    "mode": (0, lambda name, value: int(_one_of("0 batch", "1 group")(name, value))),
-    "b": (2, _whole(1, 1 << 20)),
-    "h": (8, _whole(1, 1 << 16)),
-    "h_k": (-1, _whole(-1, 1 << 16)),
-    "s": (3328, _lengths(0)),
-    "s_k": (-1, _lengths(-1)),
-    "d": (128, _whole(1, 1 << 16)),
-    "d_v": (-1, _whole(-1, 1 << 16)),
-    "s_qpad": ((), _lengths(-1)),
-    "s_kpad": ((), _lengths(-1)),
-    "q_eff_lens": ((), _lengths(0)),
-    "kv_eff_lens": ((), _lengths(0)),
-    "qscale": ("n", _one_of("n 0", "pt 1", "bs 2", "kvbs 3", "mx 4", "pb 5")),
-    "iperm": (True, flags.boolean),
-    "operm": (True, flags.boolean),
-    "vlayout": ("r", _one_of("r", "c")),
-    "scale_s": (0.0, flags.real),
-    "logits_soft_cap": (0.0, flags.real),
-    "bias": (
-        "n",
-        _one_of(
-            "n 0 none",
-            "e 1 elementwise e:0 elementwise:0",
-            "e:1 elementwise:1",
-            "e:2 elementwise:2",
-            "a 2 alibi a:0 alibi:0",
-            "a:1 alibi:1",
-        ),
-    ),
-    "mask": (Mask(), lambda _, value: Mask.parse(value)),
-    "lse": (False, flags.boolean),
-    "init_sink": (
-        False,
-        lambda name, value: bool(flags.real(name, value)),
-    ),
-    "p_drop": (0.0, flags.real),
-    "drop_seed": (1, _whole(0, 2**64 - 1)),
-    "drop_offset": (0, _whole(0, 2**64 - 1)),
-    "drop_prefs": (False, flags.boolean),
-    "s_knew": (0, _whole(-1)),
-    "rotary_dim": (0, _whole(0)),
-    "rotary_interleaved": (True, flags.boolean),
-    "num_splits": (1, _whole(0, 128)),
-    "page_block_size": (0, _whole(0)),
-    "cache_batch_idx": (False, flags.boolean),
-    "pack_gqa": (True, flags.boolean),
-    "init": ("signed", _one_of("signed", "uf 1", "ui 0", "ni", "nf", "tf 2", "3")),
-    "seed": (11939, _whole(0, 2**64 - 1)),
-    "v": (1, _whole(0, 2)),
-    "warmup": (5, _whole(0)),
-    "repeat": (20, _whole(1)),
-    "timer": ("gpu", _one_of("gpu", "cpu")),
-    "kname": (False, flags.boolean),
-    "json": (False, flags.boolean),
-    "jsonfile": ("fmha_fwd.json", lambda _, value: str(value)),
-}
-_OLD_NAMES = {"squant": "qscale"}
-_FOLLOWERS = {"h_k": "h", "s_k": "s", "d_v": "d"}
-FLAG_NAMES = (*_FLAGS, *_OLD_NAMES)
+def _flag(default: object, read: Callable[[str, object], object]) -> Any:
+    """A field of Problem, with CK's default and the function that reads a given value."""
+    return field(metadata={"default": default, "read": read})
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -119,55 +66,53 @@ class Problem:
     `k_lengths` give each sequence's real length in either mode.
     """
 
-    prec: str
-    mode: int
-    b: int
-    h: int
-    h_k: int
-    s: int | tuple[int, ...]
-    s_k: int | tuple[int, ...]
-    d: int
-    d_v: int
-    s_qpad: tuple[int, ...]
-    s_kpad: tuple[int, ...]
-    q_eff_lens: tuple[int, ...]
-    kv_eff_lens: tuple[int, ...]
-    qscale: str
-    iperm: bool
-    operm: bool
-    vlayout: str
-    scale_s: float
-    logits_soft_cap: float
-    bias: str
-    mask: Mask
-    lse: bool
-    init_sink: bool
-    p_drop: float
-    drop_seed: int
-    drop_offset: int
-    drop_prefs: bool
-    s_knew: int
-    rotary_dim: int
-    rotary_interleaved: bool
-    num_splits: int
-    page_block_size: int
-    cache_batch_idx: bool
-    pack_gqa: bool
-    init: str
-    seed: int
-    v: int
-    warmup: int
-    repeat: int
-    timer: str
-    kname: bool
-    json: bool
-    jsonfile: str
+    prec: str = _flag("fp16", _one_of(*ELEMENT_BYTES))
+    mode: int = _flag(0, lambda name, value: int(_one_of("0 batch", "1 group")(name, value)))
+    b: int = _flag(2, _whole(1, 1 << 20))
+    h: int = _flag(8, _whole(1, 1 << 16))
+    h_k: int = _flag(-1, _whole(-1, 1 << 16))
+    s: int | tuple[int, ...] = _flag(3328, _lengths(0))
+    s_k: int | tuple[int, ...] = _flag(-1, _lengths(-1))
+    d: int = _flag(128, _whole(1, 1 << 16))
+    d_v: int = _flag(-1, _whole(-1, 1 << 16))
+    s_qpad: tuple[int, ...] = _flag((), _lengths(-1))
+    s_kpad: tuple[int, ...] = _flag((), _lengths(-1))
+    q_eff_lens: tuple[int, ...] = _flag((), _lengths(0))
+    kv_eff_lens: tuple[int, ...] = _flag((), _lengths(0))
+    qscale: str = _flag("n", _one_of("n 0", "pt 1", "bs 2", "kvbs 3", "mx 4", "pb 5"))
+    iperm: bool = _flag(True, flags.boolean)
+    operm: bool = _flag(True, flags.boolean)
+    vlayout: str = _flag("r", _one_of("r", "c"))
+    scale_s: float = _flag(0.0, flags.real)
+    logits_soft_cap: float = _flag(0.0, flags.real)
+    bias: str = _flag("n", _one_of(*_BIASES))
+    mask: Mask = _flag(Mask(), lambda _, value: Mask.parse(value))  # noqa: RUF009
+    lse: bool = _flag(False, flags.boolean)
+    init_sink: bool = _flag(False, lambda name, value: bool(flags.real(name, value)))
+    p_drop: float = _flag(0.0, flags.real)
+    drop_seed: int = _flag(1, _whole(0, 2**64 - 1))
+    drop_offset: int = _flag(0, _whole(0, 2**64 - 1))
+    drop_prefs: bool = _flag(False, flags.boolean)
+    s_knew: int = _flag(0, _whole(-1))
+    rotary_dim: int = _flag(0, _whole(0))
+    rotary_interleaved: bool = _flag(True, flags.boolean)
+    num_splits: int = _flag(1, _whole(0, 128))
+    page_block_size: int = _flag(0, _whole(0))
+    cache_batch_idx: bool = _flag(False, flags.boolean)
+    pack_gqa: bool = _flag(True, flags.boolean)
+    init: str = _flag("signed", _one_of("signed", "uf 1", "ui 0", "ni", "nf", "tf 2", "3"))
+    seed: int = _flag(11939, _whole(0, 2**64 - 1))
+    v: int = _flag(1, _whole(0, 2))
+    warmup: int = _flag(5, _whole(0))
+    repeat: int = _flag(20, _whole(1))
+    timer: str = _flag("gpu", _one_of("gpu", "cpu"))
+    kname: bool = _flag(False, flags.boolean)
+    json: bool = _flag(False, flags.boolean)
+    jsonfile: str = _flag("fmha_fwd.json", lambda _, value: str(value))
 
     def __init__(self, **given: object) -> None:
         given = {_known(name): value for name, value in given.items()}
-        values: dict[str, Any] = {
-            name: read(name, given.get(name, default)) for name, (default, read) in _FLAGS.items()
-        }
+        values = {name: _READERS[name](name, value) for name, value in (_DEFAULTS | given).items()}
         values["seed"] = flags.drawn_seed(values["seed"])
         _fill_in(values)
         self.__dict__.update(values, _given={**given, "seed": values["seed"]})
@@ -184,9 +129,8 @@ class Problem:
 
     def changed(self) -> dict[str, object]:
         """The shape, and every other flag that is not at its default."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        defaults = {name: default for name, (default, _) in _FLAGS.items()}
-        defaults |= {follower: values[leader] for follower, leader in _FOLLOWERS.items()}
+        values = {name: getattr(self, name) for name in _DEFAULTS}
+        defaults = _DEFAULTS | {follower: values[leader] for follower, leader in _FOLLOWERS.items()}
         always = ("prec", "b", "h", "s", "d")
         return {n: value for n, value in values.items() if n in always or value != defaults[n]}
 
@@ -333,11 +277,16 @@ class Problem:
                     raise WorkbenchError(f"{name}={effective} exceeds the length {limit}")
 
 
+_DEFAULTS = {flag.name: flag.metadata["default"] for flag in fields(Problem)}
+_READERS = {flag.name: flag.metadata["read"] for flag in fields(Problem)}
+FLAG_NAMES = (*_DEFAULTS, *_OLD_NAMES)
+
+
 def _known(name: str) -> str:
     if name not in FLAG_NAMES:
         hint = suggestion(f"-{name}", [f"-{flag}" for flag in FLAG_NAMES])
         raise WorkbenchError(
-            f"unknown flag -{name}{hint or '; the flags are ' + ', '.join(_FLAGS)}"
+            f"unknown flag -{name}{hint or '; the flags are ' + ', '.join(_DEFAULTS)}"
         )
     return _OLD_NAMES.get(name, name)
 
