@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from workbench.fmha.problem import Problem, paging
 from workbench.fmha.problem.inputs import Array, Tensors, bits, make_tensors, unshared
@@ -73,7 +73,7 @@ def _parts(problem: Problem, tensors: Tensors) -> list[_Part]:
 
 def _checksum(array: Array) -> int:
     flags = ("external_loop", "buffered", "zerosize_ok")
-    checksum = 0
+    checksum = xxhash.xxh3_64()
     for chunk in np.nditer(array, flags, buffersize=_CHUNK):  # type: ignore[arg-type]
-        checksum = zlib.crc32(np.ascontiguousarray(chunk).data, checksum)
-    return checksum
+        checksum.update(np.ascontiguousarray(chunk).data)
+    return checksum.intdigest()
