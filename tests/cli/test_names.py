@@ -19,6 +19,7 @@ SMALL = "-prec=bf16 -b=1 -h=1 -s=64 -d=64"
         (f"run {SMALL} --backend emulater", "emulator"),
         (f"run {SMALL} --knob swizle=xor", "swizzle"),
         (f"run {SMALL} --knob lds_plan=overlaping", "overlapping"),
+        (f"run {SMALL} -prec=bf61", "bf16"),
         (f"run {SMALL} -maks=t", "-mask"),
         (f"sweep {SMALL} --pipeline qr,qr_asinc --store s", "qr_async"),
         (f"sweep {SMALL} --axis pipeline=qr,unifed", "unified"),

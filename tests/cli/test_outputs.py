@@ -60,6 +60,7 @@ def contents(folder):
         ("study --report a.html", "name a study"),
         ("record attention --into sub", "a sweep's store"),
         ("record attention --into -", "standard output"),
+        ("exec --capture - -- true", "standard output"),
         ("lab --copy-only --folder -", "standard output"),
     ],
 )

@@ -13,6 +13,7 @@ import sys
 from dataclasses import replace
 
 from workbench.cli import COULD_NOT_TELL, FAILED
+from workbench.cli.outputs import folder
 from workbench.programs.capture import Capture
 from workbench.programs.review import Review, review
 from workbench.programs.running import run_program
@@ -61,7 +62,7 @@ def execute(arguments: argparse.Namespace) -> int:
         cap=arguments.cap,
         sample=arguments.sample,
         check=not arguments.no_check,
-        capture=arguments.capture or None,
+        capture=str(folder(arguments.capture)) if arguments.capture else None,
         capture_mib=arguments.capture_mib if arguments.capture else 0,
     )
     capture = Capture.create(settings.capture)

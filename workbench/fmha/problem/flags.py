@@ -15,6 +15,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from workbench.support.errors import WorkbenchError
+from workbench.support.spelling import suggestion
 
 _FLAG = re.compile(r"--?([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\S|%\w+%")
@@ -95,7 +96,8 @@ def boolean(name: str, value: object) -> bool:
 def choice(name: str, value: object, spellings: Mapping[str, str]) -> str:
     text = str(value).strip().lower()
     if text not in spellings:
-        raise WorkbenchError(f"{name}={value!r} is not one of {', '.join(spellings)}")
+        hint = suggestion(text, spellings)
+        raise WorkbenchError(f"{name}={value!r} is not one of {', '.join(spellings)}{hint}")
     return spellings[text]
 
 
