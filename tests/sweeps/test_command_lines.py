@@ -22,6 +22,8 @@ for prec in "fp16" bf16; do
     $EXE -prec=$prec -h=${heads} -d=$width -s=$(((width + 1) * 2)) $QUIET 2>&1; true
   done
 done
+one="-s=7 -b=3" many="-s=8 -s=9"
+for flags in "-s=6 -b=1" "$one" $many; do $EXE $flags; done
 lengths="5,9"
 both="-mode=1 -s=$lengths"
 HIP_VISIBLE_DEVICES=0 "$EXE" $both \\
@@ -44,7 +46,7 @@ def test_a_script_gives_what_a_shell_runs(read, tmp_path):
     (program := tmp_path / "tile_example_fmha_fwd").touch(0o700)
     program.write_text('#!/bin/sh\necho "$@"\n')
     lines = subprocess.check_output(["sh", "run.sh"], cwd=tmp_path, text=True).splitlines()
-    assert len(found) == 5
+    assert len(found) == 9
     assert found == list(map(Problem.from_flags, lines))
 
 
@@ -60,6 +62,7 @@ def test_a_script_gives_what_a_shell_runs(read, tmp_path):
         ("rocprofv3 --pmc SQ_WAVES -d out -- ./tile_example_fmha_fwd -s=64\n", ["-s=64"]),
         ("for Bob's model\n$ tile_example_fmha_fwd -s=64\n", ["-s=64"]),
         ("+ EXE=./fwd.exe\n+ ./fwd.exe -s=64\n+ sleep 3\n", ["-s=64"]),
+        ('$EXE -jsonfile="a b" | python3 plot.py || exit 1\n', ["-jsonfile='a b'"]),
         ("`-s=64`\n", ["-s=64"]),
     ],
 )
@@ -71,12 +74,14 @@ def test_lines(read, text, wanted):
     ("text", "word"),
     [
         ("./benchmark_mha_fwd -s=64 -fwd_v3=1\n", "-fwd_v3 concerns AITER's kernels"),
+        ("$EXE -s=64 && rocm-smi\n", "'rocm-smi' is skipped"),
         ("-s=32 -s=64\n", "-s=64 replaces -s=32"),
         ("batch 1, length 512\n-s=64\n", "titles: lines 1"),
         ("./a.out -s=64\n", "'./a.out' is taken to be"),
         ("workbench run -s=64 --target=gfx942\n", "ignored: --target"),
         ("head size 96: -d=96\n-s=64\n", "line 1 is skipped"),
-        ('LONG="-s=96"\n$EXE -s=64\n', "nothing uses the flags in LONG"),
+        ('LONG="-s=96"\n$EXE -s=64\n', "nothing uses the variable LONG"),
+        ("batch=1 seqlen=96\n-s=64\n", "nothing uses the variable"),
     ],
 )
 def test_what_is_left_out_or_assumed_is_named(read, text, word):
@@ -95,6 +100,7 @@ def test_what_is_left_out_or_assumed_is_named(read, text, word):
         ("s=96\n-s=64\n", "nothing uses the variable s"),
         ("-s=1,024\n", "thousands"),
         ("-s=64,128\n", "set mode=1"),
+        ("-s=64 | 128\n", "cannot read '128'"),
         ("-s=64;128\n", "cannot read '128'"),
         ("tile_example_fmha_fwd -b=1\n-s=64\n", "line 2: this may be a problem or the rest"),
         ("| -b=1 | -s=64 |\n", "only a shell can tell"),
@@ -104,6 +110,7 @@ def test_what_is_left_out_or_assumed_is_named(read, text, word):
         ("if true; then $EXE $ARGS; fi\n$EXE -s=64\n", "line 1: only a shell can tell"),
         ("true || $EXE -s=64\n", "only a shell can tell"),
         ("S=64\nif true; then S=96; fi\n$EXE -s=$S\n", "line 3.*not expanded"),
+        ('S=64\n[ -n "$LONG" ] && S=96\n$EXE -s=$S\n', "line 3.*not expanded"),
         ("S=64\nread S\n$EXE -s=$S\n", "line 3.*not expanded"),
         ("for S in $(seq 3); do $EXE -s=$S; done\n", "not expanded"),
         ("for S in 1 2; do\n$EXE -s=$S\n", "line 1: cannot find where this block ends"),

@@ -126,7 +126,7 @@ def read(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "wanted"),
     [
-        ("b,s,model_dtype,model_name\n1,64,bf16,m\n", "-b=1 -s=64 -prec=bf16"),
+        ("b,s,model_dtype,model_size\n1,64,bf16,7B\n", "-b=1 -s=64 -prec=bf16"),
         ("batch,q_nheads,kv_nheads,seqlen,causal\n1,4,2,64,0\n", "-b=1 -h=4 -h_k=2 -s=64"),
         ("b,s,tflops\n1,512,338\n", "-b=1 -s=512"),
         ('b,s\n1,"16,384"\n', "-b=1 -s=16384"),

@@ -125,7 +125,7 @@ def _filled(table: Table, lines: list[tuple[int, str]]) -> Table:
 
 def _is_like_a_row(line: str, mark: str, width: int) -> bool:
     numbers = sum(cell.strip().isdigit() for cell in line.split(mark))
-    return line.count(mark) >= width // 2 and (numbers > 0 or "=" in line)
+    return line.count(mark) >= width - 2 and (numbers > 0 or "=" in line)
 
 
 def read_number(text: str, delimiter: str, whole: bool = False) -> Decimal | None:

@@ -16,7 +16,9 @@ _DASH = "[-\u2010-\u2014\u2212]{1,2}"
 FLAG = re.compile(rf"(?<![\w/]){_DASH}([A-Za-z_]\w*)=")
 _OPTION = re.compile(rf"{_DASH}[A-Za-z]")
 _PROGRAM = re.compile(r"(mha_fwd|fwd.exe)[^/\\]*$|^[$%]\{?(EXE|BIN)\b", re.IGNORECASE)
-_OTHER_PROGRAM = re.compile(r"(example_(?!fmha_fwd)|bwd|backward|gemm|conv|norm)[^/\\]*$")
+_OTHER_PROGRAM = re.compile(
+    r"(example_(?!fmha_fwd)|bwd|backward|gemm|(conv|norm)(?![a-z]))[^/\\]*$"
+)
 _HOUSEKEEPING = re.compile(
     r"set|cd|echo|printf|source|\.|exit|sleep|wait|mkdir|rm|cp|mv|date|pushd|popd|true|make|ninja"
     r"|cmake|tee|grep|head|tail|awk|sed|cut|sort"
@@ -56,7 +58,7 @@ def from_command_lines(text: str, source: str) -> list[Problem]:
                 if any(map(_names_a_flag, words)):
                     warn(source, f"line {command.line} is skipped, as it runs {words[0]}")
             elif _is_run(words):
-                if command.piped or not command.certain:
+                if not command.certain:
                     raise WorkbenchError(
                         "only a shell can tell what runs in a condition, function or pipe; "
                         "list the command lines, as `bash -x` prints them"
@@ -66,7 +68,12 @@ def from_command_lines(text: str, source: str) -> list[Problem]:
                 else:
                     runs.append(command)
                 last_line = command.last_line
-            elif words[0] in ("break", "continue") or (command.certain and _is_stray(words, runs)):
+            elif words[0] in ("break", "continue"):
+                raise WorkbenchError(f"cannot read {words[0]!r}: only whole loops are followed")
+            elif command.last_line == last_line and re.fullmatch(r"[./]*[a-z][^\d=$]*", line):
+                if command.certain:
+                    warn(source, f"{line!r:.80} is skipped, as it is no run of attention")
+            elif (command.certain or line[0].isdigit()) and _is_stray(words, runs):
                 _check_expanded(words[1:])
                 raise WorkbenchError(f"cannot read {line!r:.80}: flags are written -name=value")
             elif command.certain and re.search(r"\d", line):
@@ -81,10 +88,12 @@ def from_command_lines(text: str, source: str) -> list[Problem]:
 
 def _check_assignments(words: list[str], text: str, source: str) -> None:
     for name, _, value in (word.partition("=") for word in words):
-        if (name in FLAG_NAMES or FLAG.search(value)) and not re.search(rf"\$[({{]*{name}\b", text):
-            if name in FLAG_NAMES:
-                raise WorkbenchError(f"nothing uses the variable {name}; the flag is -{name}=...")
-            warn(source, f"nothing uses the flags in {name}")
+        if re.search(rf"\$[({{]*{name}\b", text):
+            continue
+        if name in FLAG_NAMES:
+            raise WorkbenchError(f"nothing uses the variable {name}; the flag is -{name}=...")
+        if not name.isupper() or name.lower() in FLAG_NAMES or FLAG.search(value):
+            warn(source, f"nothing uses the variable {name}")
 
 
 def _check_expanded(words: list[str]) -> None:

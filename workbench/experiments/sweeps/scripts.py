@@ -14,7 +14,8 @@ from workbench.support.errors import WorkbenchError
 
 MOST_STEPS, MOST_DEPTH, LONGEST_WORD = 120_000, 40, 100_000
 _CLOSERS = {"for": "done", "while": "done", "until": "done", "if": "fi", "case": "esac", "{": "}"}
-_LEADERS = ("do", "then", "else", "elif", "export", "local", "readonly")
+_LEADERS = ("do", "then", "else", "elif")
+_DECLARATIONS = ("export", "local", "readonly")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _SUBSTITUTION = re.compile(r"\$\((?!\().*?\)|`.*?`")
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
@@ -31,9 +32,9 @@ class Command:
     last_line: int
     indent: int
     words: list[str]
-    piped: bool = False
+    quoted: list[str] = field(default_factory=list)
+    certain: bool = True  # False under a condition, in a function or behind a pipe
     assigns: bool = False
-    certain: bool = True  # False under a condition or in a function
     body: list[Command] = field(default_factory=list)
 
 
@@ -73,7 +74,7 @@ def _simple_commands(text: str, source: str) -> Iterator[Command]:
         else:
             lines.append((number, number, line.rstrip()))
     for first, last, line in lines:
-        indent, piped = len(line) - len(line.lstrip()), False
+        indent, certain = len(line) - len(line.lstrip()), True
         line = re.sub(r"\s#.*|\\$", "", line).strip().rstrip(", \t")
         line = re.sub(r"\$\(\(.*?\)\)", lambda match: match[0].replace(" ", ""), line)
         if any(re.search(r"\s-\w+=", inner) for inner in _SUBSTITUTION.findall(line)):
@@ -89,15 +90,20 @@ def _simple_commands(text: str, source: str) -> Iterator[Command]:
         for is_mark, group in itertools.groupby(tokens, lambda token: not token.strip(";&|")):
             words = list(itertools.dropwhile(_LEADERS.__contains__, group))
             if is_mark:
-                piped = "|" in words[-1]
+                certain = words[-1] in (";", "&") or (certain and words[-1] == "&&")
             elif words:
-                yield Command(first, last, indent, words, piped)
+                quoted = re.findall('"([^"]*)"', line)
+                yield Command(first, last, indent, words, quoted, certain)
+                certain &= words[0] not in ("[", "[[", "test")
 
 
-def _follow(body: list[Command], variables: dict[str, str], certain: bool) -> Iterator[Command]:
+def _follow(body: list[Command], variables: dict[str, str], reached: bool) -> Iterator[Command]:
     for command in body:
+        certain = reached and command.certain
         words = [_expand(word, variables) if "$" in word else word for word in command.words]
-        split = [part for word in words for part in word.split()]
+        split = []
+        for written, word in zip(command.words, words, strict=True):
+            split += word.split() if "$" in written and written not in command.quoted else [word]
         assignments = [match for word in words if (match := _ASSIGNMENT.fullmatch(word))]
         if command.body and words[0] == "for" and words[2:3] == ["in"]:
             yield replace(command, words=[])  # A step, even if the loop holds none.
@@ -106,13 +112,17 @@ def _follow(body: list[Command], variables: dict[str, str], certain: bool) -> It
         elif command.body:
             yield replace(command, words=split[1:], certain=False)
             yield from _follow(command.body, variables, False)
-        elif len(assignments) == len(words):
+        elif len(assignments) == len(words) or words[0] in _DECLARATIONS:
             variables |= {one[1]: one[2] if certain else f"${one[1]}" for one in assignments}
-            yield replace(command, words=words, assigns=True)
+            yield replace(command, words=[one[0] for one in assignments], assigns=True)
         else:
             if words[0] != "echo":  # `read s` or `((s *= 2))` would change a variable
                 for name in re.findall(r"(?<![-$={\w])\w+", " ".join(command.words)):
                     variables.pop(name, None)
+            # A spreadsheet puts a whole line in quotes.
+            split = [
+                part for word in split for part in re.split(r"\s+(?=-\w+=)", word.strip()) if part
+            ]
             yield replace(command, words=split, certain=certain)
 
 

@@ -29,7 +29,7 @@ _OTHER_NAMES = {
     "d": "head_dim headdim head_size hdim hdim_q dqk d_head",
     "d_v": "head_dim_v headdim_v hdim_v dv d_head_v",
     "problem": "flags args command_line",
-    "command": "cmd",
+    "command": "",
     "causal": "is_causal",
 }
 _HEADINGS = {name: name for name in FLAG_NAMES} | {
@@ -37,7 +37,7 @@ _HEADINGS = {name: name for name in FLAG_NAMES} | {
 }
 _HEADINGS |= {f"model_{word}": name for word, name in _HEADINGS.items() if len(word) > 3}
 _NOTE = re.compile(r"(note|comment|remark|unnamed)s?(_|$)|$")
-_LABEL = re.compile(r"((name|label|model|id|index)s?(_|$))+(type|\d*)$")
+_LABEL = re.compile(r"(name|label|model|id|index)s?(_type$|_|$)")
 # Ignoring a column with such a name would run another problem than the one that was meant.
 _ABOUT_THE_SHAPE = re.compile(
     r"seq|len|ctx|head|dim|batch|mask|causal|window|sink|bias|alibi|drop|scale|layout|type|page"
@@ -61,7 +61,11 @@ def heading_score(cells: Sequence[str], delimiter: str) -> int:
 
 
 def _is_remark(word: str) -> bool:
-    return bool(_NOTE.match(word) or _LABEL.match(word))
+    rest = _LABEL.sub("", word, count=1) if _LABEL.match(word) else None
+    is_label = (
+        rest is not None and rest not in _HEADINGS and not _ABOUT_THE_SHAPE.search(f"_{rest}")
+    )
+    return is_label or bool(_NOTE.match(word))
 
 
 def from_frame(frame: pd.DataFrame, source: str) -> list[Problem]:
@@ -174,7 +178,7 @@ def _problem(cells: dict[str, str], table: Table) -> Problem:
         return problem
     if causal == "1" and problem.mask.active and problem.mask.right == 0:
         return problem
-    if causal != "1" or "mask" in given[0] | values or problem.s != problem.s_k:
+    if causal != "1" or problem.mask.active or problem.s != problem.s_k:
         raise WorkbenchError(
             f"causal={causal} is unclear here; use a mask column, with t (top-left) or b"
         )
