@@ -3,7 +3,6 @@ import pytest
 
 import workbench as wb
 from workbench.experiments.store.columns import tidy
-from workbench.experiments.store.csv_results import read_csv_results
 from workbench.experiments.sweeps.points import expand
 
 RESULT = {"status": "valid", "reason": "", "sampled": False, "findings": 0, "cycles": 12345}
@@ -18,7 +17,7 @@ def table():
 
 def test_an_export_compares_as_its_table_does(table, tmp_path):
     wb.save_results(table, path := tmp_path / "old.csv")
-    pd.testing.assert_frame_equal(read_csv_results(path).loc[:, "target":], table.loc[:, "target":])
+    pd.testing.assert_frame_equal(wb.load_results(path).loc[:, "target":], table.loc[:, "target":])
     assert wb.compare(path, table).empty
     changes = wb.compare(path, table.assign(ms=table["ms"] * [1, 2]))
     assert changes[["verdict", "ratio"]].to_numpy().tolist() == [["regression", 2]]

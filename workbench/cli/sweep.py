@@ -22,7 +22,6 @@ from workbench.experiments.store.exports import csv_text, json_text
 from workbench.experiments.sweeps.runner import sweep
 from workbench.experiments.sweeps.shapes import as_problems
 from workbench.experiments.sweeps.workers import dask_client
-from workbench.fmha.problem import Problem
 from workbench.fmha.problem.flags import assignments, axis_values, split_flags
 from workbench.support.atomic import STANDARD_OUTPUT, write_atomically
 from workbench.support.errors import WorkbenchError
@@ -66,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
     flags = split_flags(arguments.flags)
     if not (arguments.files or flags):
         raise WorkbenchError("give a file of shapes, or CK's flags such as -b=1 -s=512")
-    problems = as_problems(arguments.files) if arguments.files else [Problem(**flags)]
+    problems = as_problems(arguments.files or flags)
     if arguments.files:
         axes = flags | axes
     with dask_client(arguments.dask) if arguments.dask else nullcontext() as executor:

@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 
 from workbench.experiments.store.columns import caveats, records, tidy
-from workbench.experiments.store.csv_results import is_csv, read_csv_results
 from workbench.experiments.store.results import check_columns, load_results
 from workbench.support.errors import WorkbenchError
 
@@ -53,10 +52,7 @@ def _ratio(old: Any, new: Any) -> float | None:
 
 
 def _rows(results: Results, name: str) -> dict[str, Row]:
-    if isinstance(results, pd.DataFrame):
-        table = results
-    else:
-        table = read_csv_results(results) if is_csv(results) else load_results(results)
+    table = results if isinstance(results, pd.DataFrame) else load_results(results)
     check_columns(table, name)
     if (versions := table["workbench_hash"].nunique()) > 1:
         warnings.warn(

@@ -1,6 +1,5 @@
 """Reads a sweep's CSV export back, even after a spreadsheet has saved it."""
 
-import os
 from decimal import Decimal
 from typing import Any
 
@@ -9,18 +8,13 @@ import pandas as pd
 from workbench.experiments.store.columns import RESULT_COLUMNS, tidy
 from workbench.support.errors import WorkbenchError
 from workbench.support.tables import heading_key, located, read_number, read_table
-from workbench.toolchain.files import decode_text, read_bytes
+from workbench.toolchain.files import decode_text
 
 _TEXTS = ("prec", "mask", "bias", "init", "target", "pipeline", "problem", "command")
 _BOOLEANS = {"true": True, "false": False}
 
 
-def is_csv(path: str | os.PathLike[str]) -> bool:
-    return str(path).lower().endswith((".csv", ".tsv", ".txt"))
-
-
-def read_csv_results(path: str | os.PathLike[str]) -> pd.DataFrame:
-    data, source = read_bytes(path), os.fspath(path)
+def from_csv(data: bytes, source: str) -> pd.DataFrame:
     table = read_table(
         decode_text(data),
         source,

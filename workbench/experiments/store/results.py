@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from workbench.experiments.store.columns import RESULT_COLUMNS, records, tidy
+from workbench.experiments.store.csv_results import from_csv
 from workbench.experiments.store.exports import csv_text, flattened, json_text
 from workbench.support.atomic import check_writable, is_stream, resolved, write_atomically
 from workbench.support.errors import WorkbenchError
@@ -40,8 +41,10 @@ def save_results(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 
 def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """The table in a Parquet or JSON file that a sweep or `save_results` wrote."""
+    """The table in a Parquet, CSV or JSON file that a sweep or `save_results` wrote."""
     data = read_bytes(path)
+    if str(path).lower().endswith((".csv", ".tsv", ".txt")) and not data.startswith(b"PAR1"):
+        return from_csv(data, os.fspath(path))
     return _from_json(data, path) if data.startswith(b"[") else _from_parquet(data, path)
 
 
