@@ -34,6 +34,7 @@ _PUBLIC = {
     "save_results": "experiments.store.results",
     "study": "studies",
     "from_triton": "api.triton_kernel",
+    "emulate": "programs.triton.session",
     "diff": "experiments.diff",
     "compare_measured": "experiments.measurements.comparison",
     "read_ck_results": "experiments.measurements.ck_results",

@@ -3,13 +3,14 @@
 import json
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from workbench.api.kernel import Kernel
+from workbench.backends.tensors import as_numpy, is_host_tensor
 from workbench.support.errors import CompileError, Unsupported, WorkbenchError
 from workbench.targets import Target, find_target
 from workbench.toolchain.code_object import CodeObject
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 SCALAR_TYPES = {
     "u1": "bool",
+    "i1": "bool",
+    "bf16": "bfloat16",
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"fp{bits}": f"float{bits}" for bits in (16, 32, 64)},
@@ -49,19 +52,48 @@ class TritonKernel(Kernel):
         return self.launch(extent, self.block, self.args, self.lds, **options)
 
 
-class _Pointer:
-    """What Triton asks of a tensor when it specialises a kernel."""
-
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = array
-        self.dtype = array.dtype.name
+class TritonArray(np.ndarray[Any, Any]):
+    """A NumPy array that answers what Triton and its autotuner ask of a tensor."""
 
     def data_ptr(self) -> int:
-        return self.array.ctypes.data
+        return self.ctypes.data
 
     def ptr_range(self) -> int:
-        low, high = byte_bounds(self.array)
+        low, high = byte_bounds(self)
         return high - low
+
+    def stride(self, axis: int | None = None) -> Any:
+        steps = tuple(step // self.itemsize for step in self.strides)
+        return steps if axis is None else steps[axis]
+
+    def clone(self) -> Self:
+        return self.copy()
+
+    def copy_(self, source: Any) -> None:
+        self[...] = source
+
+    def zero_(self) -> None:
+        self[...] = 0
+
+
+def for_triton(value: Any) -> Any:
+    """NumPy's arrays and scalars, also within tuples and keywords, in forms that Triton takes."""
+    if type(value) is dict:
+        return {name: for_triton(item) for name, item in value.items()}
+    if type(value) is tuple:
+        return tuple(map(for_triton, value))
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(for_triton, value))
+    if isinstance(value, np.ndarray):
+        return value.view(TritonArray)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def scalar_argument(triton_type: str, value: Any) -> Any:
+    if triton_type == "bf16":  # Triton's launcher cuts it short, and does not round.
+        return np.uint16(np.float32(value).view(np.uint32) >> 16)
+    with np.errstate(over="ignore"):
+        return np.dtype(SCALAR_TYPES[triton_type]).type(value)
 
 
 def from_triton(
@@ -79,7 +111,7 @@ def from_triton(
     if keywords.get("num_ctas", 1) != 1:
         raise Unsupported("num_ctas asks for clusters of workgroups, which no backend launches")
     try:
-        compiled, types, bound = _compile(function, found, _wrap(args), _wrap(keywords))
+        compiled, types, bound = _compile(function, found, *for_triton((args, keywords)))
     except (TypeError, KeyError, OverflowError, ValueError) as error:
         raise WorkbenchError(f"cannot call {function.__name__} so: {error}") from error
     except OSError as error:
@@ -87,9 +119,9 @@ def from_triton(
     except (triton.TritonError, RuntimeError, AssertionError) as error:
         raise CompileError(str(error)) from error
     if getattr(compiled.metadata, "global_scratch_size", 0):
-        raise Unsupported(f"{function.__name__} needs Triton's global scratch memory")
+        raise Unsupported(f"{function.__name__} needs global scratch; launch it under wb.emulate")
     packed = {key: value for name in types for key, value in _pack(name, types[name], bound[name])}
-    return TritonKernel(compiled, packed, {name: _unwrap(value) for name, value in bound.items()})
+    return TritonKernel(compiled, packed, bound)
 
 
 def _undecorated(
@@ -175,29 +207,17 @@ def _past_a_bad_cache(source: Any, **options: Any) -> Any:
     return compiled
 
 
-def _wrap(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _wrap(item) for name, item in value.items()}
-    if type(value) is tuple:
-        return tuple(map(_wrap, value))
-    if isinstance(value, np.ndarray):
-        return _Pointer(value)
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _unwrap(value: Any) -> Any:
-    return value.array if isinstance(value, _Pointer) else value
-
-
 def _pack(name: str, triton_type: Any, value: Any) -> Iterator[tuple[str, Any]]:
     """The run-time arguments that one parameter becomes."""
     if isinstance(triton_type, tuple):
         for index, (item_type, item) in enumerate(zip(triton_type, value, strict=True)):
             yield from _pack(f"{name}[{index}]", item_type, item)
-    elif isinstance(value, _Pointer):
-        yield name, value.array
+    elif isinstance(value, np.ndarray):
+        yield name, np.asarray(value)
+    elif is_host_tensor(value):
+        yield name, as_numpy(name, value)
     elif triton_type in SCALAR_TYPES:
-        yield name, np.dtype(SCALAR_TYPES[triton_type]).type(value)
+        yield name, scalar_argument(triton_type, value)
     elif triton_type != "constexpr":
-        advice = "give a NumPy array" if triton_type[0] == "*" else "make it inside the kernel"
+        advice = "give an array" if triton_type[0] == "*" else "launch it under wb.emulate"
         raise Unsupported(f"the argument {name} has the Triton type {triton_type}; {advice}")
