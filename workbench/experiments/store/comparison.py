@@ -20,6 +20,8 @@ Change = tuple[str, Any, Any, str]  # what, old, new, verdict
 
 _COLUMNS = ["problem", "verdict", "what", "old", "new", "ratio", "command"]
 _VERDICTS = ("regression", "improvement", "change")
+_STATUS_CHANGES = {("unsupported", now): "regression" for now in ("invalid", "error")}
+_STATUS_CHANGES |= {(was, "valid"): "improvement" for was in ("invalid", "error", "unsupported")}
 
 
 def compare(old: Results, new: Results, tolerance: float = 0.02) -> pd.DataFrame:
@@ -81,9 +83,8 @@ def _question(row: Row) -> tuple[str, str]:
 def _changes(old: Row | None, new: Row | None, tolerance: float) -> Iterator[Change]:
     was, now = (row["status"] if row else "absent" for row in (old, new))
     if was != now:
-        broke = was == "valid" or (was == "unsupported" and now in ("invalid", "error"))
-        mended = now == "valid" and was != "absent"
-        yield "status", was, now, "regression" if broke else "improvement" if mended else "change"
+        verdict = "regression" if was == "valid" else _STATUS_CHANGES.get((was, now), "change")
+        yield "status", was, now, verdict
     if old is None or new is None or not {was, now} <= {"valid", "invalid"}:
         return
     for count in ("findings", "scratch_bytes"):
