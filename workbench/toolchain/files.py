@@ -5,6 +5,8 @@ from pathlib import Path
 
 from workbench.support.errors import WorkbenchError
 
+ENCODINGS = ("utf-8", "cp1252", "latin-1")
+
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
@@ -19,8 +21,8 @@ def decode_text(data: bytes) -> str:
     """By its byte-order mark, else as the first encoding that fits; lines end in a line feed."""
     from bs4 import UnicodeDammit
 
-    decoded = UnicodeDammit(data or "", user_encodings=["utf-8", "cp1252", "latin-1"])
-    return normalize_text(decoded.unicode_markup or "")
+    text = data and UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup
+    return normalize_text(str(text or ""))
 
 
 def normalize_text(text: str) -> str:

@@ -18,7 +18,7 @@ START = re.compile(
 )
 ENDED = re.compile(r"gb/s|not supported", re.IGNORECASE)
 CUT_VERDICT = re.compile(r"gb/s(\s*\(.*\))?,\s*(v|va|val|vali|valid:?)?\s*\Z", re.IGNORECASE)
-FIELD = re.compile(r"(\w+):\s*(\[[\d, ]*\]|[^,\s\"]+)")
+FIELD = re.compile(r"\b(\w+):\s*(\[[\d, ]*\]|[^,\s\"]+)")
 NUMBER = r"(\d{1,12}(?:\.\d+)?)"
 RATES = re.compile(
     rf",\s+{NUMBER} ms,\s*{NUMBER} tflops,\s*{NUMBER} gb/s(\s*\((?:m|\s*\Z))?", re.IGNORECASE
@@ -77,7 +77,7 @@ def _read_result(start: re.Match[str], rest: str, place: str) -> dict[str, Any]:
     """`rest` runs up to the next result: CK's own messages can break a line in two."""
     first, *later = rest.lower().split("\n")
     head = "".join([first, *(line for line in later if line.startswith(","))])
-    head = re.split(r"[\d.,]+ ms,|not supported", head)[0]
+    head = re.split(r"[\d.,]{1,30} ms,|not supported", head)[0]
     fields = dict(FIELD.findall(head))
     if "dbias" in fields:
         raise WorkbenchError("it is a result of the backward pass; only forward ones can be read")

@@ -169,13 +169,13 @@ def _after_the_program(words: list[str], source: str) -> list[str]:
         raise WorkbenchError(f"{program!r:.80} is not forward attention; comment its line out")
     if not named:
         _check_expanded(words[1:start])
-        if re.search(r"\w\w.*(?<![:.)])$|^\$\w", program):
+        if re.search(r"\w\w|^\$\w", program) and program[-1] not in ":.)":
             warn(source, f"{program!r:.80} is taken to be tile_example_fmha_fwd")
     return words[start:]
 
 
 def _names_a_flag(word: str) -> bool:
     """True of s=64 too, which must not pass for a part of the program's name."""
-    return any(name in FLAG_NAMES for name in re.findall(r"([A-Za-z_]+)=", word)) or bool(
+    return any(name in FLAG_NAMES for name in re.findall(r"\b([A-Za-z_]+)=", word)) or bool(
         (flag := FLAG.match(word)) and _is_flag(word, flag[1].lower())
     )

@@ -17,7 +17,7 @@ _CLOSERS = {"for": "done", "while": "done", "until": "done", "if": "fi", "case":
 _LEADERS = ("do", "then", "else", "elif")
 _DECLARATIONS = ("export", "local", "readonly")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-_SUBSTITUTION = re.compile(r"\$\((?!\().*?\)|`.*?`")
+_SUBSTITUTION = re.compile(r"\$\((?!\().{0,500}?\)|`.*?`")
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -41,7 +41,7 @@ class Command:
 def commands(text: str, source: str) -> list[Command]:
     """In the order in which they would run. A value that only a shell could give keeps its $."""
     blocks = [Command(0, 0, 0, [])]
-    is_script = re.search(r"(?m)(^|;)\s*(do|then|esac)\b|\{\s*$", text)  # or "for" may be prose
+    is_script = re.search(r"(?m)(^|;)[ \t]*(do|then|esac)\b|\{ *$", text)  # or "for" is prose
     for command in _simple_commands(text, source):
         first = command.words[0] if is_script else ""
         if blocks[1:] and first == _CLOSERS[blocks[-1].words[0]]:
@@ -76,7 +76,7 @@ def _simple_commands(text: str, source: str) -> Iterator[Command]:
     for first, last, line in lines:
         indent, certain = len(line) - len(line.lstrip()), True
         line = re.sub(r"\s#.*|\\$", "", line).strip().rstrip(", \t")
-        line = re.sub(r"\$\(\(.*?\)\)", lambda match: match[0].replace(" ", ""), line)
+        line = re.sub(r"\$\(\(.{0,100}?\)\)", lambda match: match[0].replace(" ", ""), line)
         if any(re.search(r"\s-\w+=", inner) for inner in _SUBSTITUTION.findall(line)):
             raise WorkbenchError(f"{source}, line {first}: only a shell can tell what $(...) runs")
         line = _SUBSTITUTION.sub(lambda m: "$(" + re.sub(r"\W+", "_", m[0]).strip("_") + ")", line)
