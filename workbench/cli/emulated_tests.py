@@ -144,4 +144,4 @@ def _text(reports: list[Any]) -> str:
 
 
 def _fail(reports: list[Any]) -> NoReturn:
-    pytest.fail(_text(reports), pytrace=False)
+    pytest.fail(f"{_text(reports)}\nThe test's own assertions did not fail.", pytrace=False)
