@@ -12,9 +12,10 @@ from workbench.toolchain.code_object import CodeObject
 _VENDORS = {"hip": "AMD", "cuda": "NVIDIA"}
 
 
-def default_target() -> str:
-    """That of the first AMD GPU that the workbench has a target for; with none, gfx950."""
-    return next((gpu.target for gpu in inventory().gpus if gpu.target in TARGETS), DEFAULT_TARGET)
+def default_target(ordinal: int | None = None) -> str:
+    """That of the first AMD GPU that the workbench knows, or of this one; with none, gfx950."""
+    targets = (gpu.target for gpu in inventory().gpus if ordinal in (None, gpu.ordinal))
+    return next((target for target in targets if target in TARGETS), DEFAULT_TARGET)
 
 
 def suits_this_machine(code: CodeObject) -> bool:

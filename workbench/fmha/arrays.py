@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 
 from workbench.backends.device_arrays import borrow, is_borrowed, is_on_gpu
 from workbench.backends.options import LaunchOptions
-from workbench.backends.selection import is_emulated
-from workbench.fmha.dispatcher import dispatch
+from workbench.backends.selection import default_target, is_emulated
+from workbench.fmha.dispatcher import dispatch, usual_target
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import Problem, flags
 from workbench.fmha.problem.inputs import Array, Tensors, element_types, unshared, unwritten_outputs
 from workbench.fmha.problem.limits import check_fits, check_outputs, check_work
 from workbench.support.errors import Unsupported, WorkbenchError
-from workbench.targets import find_target
+from workbench.targets import DEFAULT_TARGET, find_target
 
 _VANISHING_SCALE = 1e-36
 _MOST_AXES = 4
@@ -41,7 +41,7 @@ def attention(
     *,
     alibi_slopes: ArrayLike | None = None,
     sink_logits: ArrayLike | None = None,
-    target: str = "gfx950",
+    target: str | None = None,
     pipeline: str | OwnPipeline | None = None,
     backend: str = "auto",
 ) -> Array | tuple[Array, Array]:
@@ -49,13 +49,14 @@ def attention(
 
     `bias` broadcasts to [b, h, s, s_k], `alibi_slopes` to [b, h] and `sink_logits` to [h].
     Nothing is probed or validated. With `return_lse`, also gives the float32 log-sum-exp.
-    With `target="sm_90"`, GPU tensors are used in place and the results are of their kind.
+    Tensors on a GPU are used in place, and the results are of their kind.
     """
     refuse_masked(locals())
     options = LaunchOptions(backend, check=False, timing=False)
-    on_gpu = _all_on_gpu(q, k, v, target)
+    on_gpu = _all_on_gpu(q, k, v)
     q, k, v = _operand("q", q), _operand("k", k), _operand("v", v)
-    prec = precision_of(q, k, v, target)
+    target = _target_of(q, target)
+    prec = precision_of(q, k, v, target or default_target())
     _check_shapes(q, k, v)
     (b, h, s, d), (_, h_k, s_k, d_v) = q.shape, v.shape
     if bias is not None and alibi_slopes is not None:
@@ -71,6 +72,7 @@ def attention(
         lse=bool(return_lse),
         init_sink=sink_logits is not None,
     )
+    target = target or usual_target(problem, pipeline)
     variant = dispatch(problem, target, pipeline, {})
     if on_gpu:
         o, lse = _gpu_outputs(problem, q)
@@ -115,20 +117,32 @@ def zeros_like(name: str, array: Array) -> Array:
     return np.zeros_like(array)
 
 
-def _all_on_gpu(q: object, k: object, v: object, target: str) -> bool:
+def _all_on_gpu(q: object, k: object, v: object) -> bool:
     places = {is_on_gpu(q), is_on_gpu(k), is_on_gpu(v)}
     if len(places) > 1:
         raise WorkbenchError("q, k and v must be all on the GPU or all on the host")
-    if places == {True} and find_target(target).backend != "cuda":
-        raise Unsupported(f'q is on an NVIDIA GPU, which cannot run {target}; pass target="sm_90"')
     return places.pop()
 
 
+def _target_of(q: Any, named: str | None) -> str | None:
+    """The target that is named, or that q's place or its kind of fp8 leaves no choice about."""
+    if is_borrowed(q) and q.backend == "cuda" and find_target(named or DEFAULT_TARGET).is_emulated:
+        raise Unsupported('q is on an NVIDIA GPU, which cannot run AMD code; pass target="sm_90"')
+    if named is not None:
+        return find_target(named).name
+    if is_borrowed(q):
+        return default_target(q.device)
+    if q.dtype == ml_dtypes.float8_e4m3fn and find_target(default_target()).fp8 == "FNUZ":
+        return DEFAULT_TARGET
+    return None
+
+
 def _gpu_outputs(p: Problem, q: Any) -> tuple[Array, Array | None]:
-    if q.itemsize == 1:
+    if q.itemsize == 1 and q.backend == "cuda":
         raise Unsupported("fp8 tensors on the GPU; pass them as NumPy arrays")
     rows = (p.b, p.h, p.max_s_q)
-    return q.new_empty((*rows, p.d_v)), q.new_empty(rows, "float32") if p.lse else None
+    o = q.new_empty((*rows, p.d_v), "bfloat16" if q.itemsize == 1 else None)
+    return o, q.new_empty(rows, "float32") if p.lse else None
 
 
 def _as_given(array: Any) -> Any:

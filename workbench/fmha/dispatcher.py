@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from workbench.backends.selection import default_target
 from workbench.fmha.pipelines.base import Pipeline
 from workbench.fmha.pipelines.knobs import KNOBS, Knobs, read_knobs
 from workbench.fmha.pipelines.own import OwnPipeline
@@ -16,11 +17,20 @@ from workbench.fmha.pipelines.tma_wgmma import TmaWgmma
 from workbench.fmha.pipelines.unified.pipeline import Unified
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
-from workbench.support.errors import Unsupported
+from workbench.model.devices import device_for
+from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.support.spelling import unknown_name
-from workbench.targets import Target, find_target
+from workbench.targets import DEFAULT_TARGET, Target, find_target
 
-__all__ = ["KNOBS", "PIPELINES", "Candidate", "dispatch", "explain", "pipelines_for"]
+__all__ = [
+    "KNOBS",
+    "PIPELINES",
+    "Candidate",
+    "dispatch",
+    "explain",
+    "pipelines_for",
+    "usual_target",
+]
 
 # In the order in which they are tried. qr serves all that qr_async_load does, which therefore
 # runs only when it is named.
@@ -62,6 +72,23 @@ def dispatch(
     if isinstance(pipeline, OwnPipeline):
         return pipeline.variant(problem, find_target(target).name, knobs or {})
     return tile_variant(problem, target, pipeline, knobs)
+
+
+def usual_target(
+    problem: Problem,
+    pipeline: str | OwnPipeline | None = None,
+    knobs: Mapping[str, object] | None = None,
+    device: str | None = None,
+) -> str:
+    """That of the GPU here, unless it cannot serve these choices; then gfx950, on the emulator."""
+    target = default_target()
+    try:
+        if target != DEFAULT_TARGET:
+            dispatch(problem, target, pipeline, knobs)
+            device_for(target, device)
+    except WorkbenchError:
+        return DEFAULT_TARGET
+    return target
 
 
 def tile_variant(

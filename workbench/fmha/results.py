@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from workbench.fmha.problem.result_line import describe
 from workbench.fmha.reference.validation import Validation
 from workbench.model.devices import CAVEATS
 from workbench.support.displays import show
-from workbench.support.errors import NotCollected
+from workbench.support.errors import NotCollected, WorkbenchError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,7 +114,9 @@ class Run:
 
     @property
     def finding_count(self) -> int | None:
-        """None where the launch was not checked."""
+        """None where the launch was not checked, or ran on a GPU and is too large to emulate."""
+        if not all(launch.has_totals for launch in self.launches):
+            return None
         try:
             return len(self.findings)
         except NotCollected:
@@ -124,7 +127,7 @@ class Run:
         """Measured on a GPU, else modelled; None where the launch has neither."""
         if self.launch is None:
             return None
-        if self.launch.seconds:
+        if self.launch.seconds and self.launch.execution.is_measured:
             seconds = sum(statistics.fmean(launch.seconds or ()) for launch in self.launches)
             origin, device = "measured", self.launch.device
         elif profile := self._profile:
@@ -137,12 +140,14 @@ class Run:
 
     @property
     def _profile(self) -> Profile | None:
-        if self.launch is None or self.launch.execution.recording is None:
+        if self.launch is None:
             return None
-        try:
+        # What a GPU measured must not be lost to a launch that the emulator cannot repeat.
+        with contextlib.suppress(WorkbenchError if self.launch.seconds else NotCollected):
+            for launch in self.launches:
+                launch.profile(self.device)
             return self.launch.profile(self.device)
-        except NotCollected:
-            return None
+        return None
 
     @property
     def line(self) -> str:
@@ -174,7 +179,7 @@ class Run:
         """What `summary` holds, as plain values: None for whatever was not collected."""
         info, launch, time = self.kernel.info, self.launch, self.timing
         cycles = self._profile and sum(one.profile(self.device).cycles for one in self.launches)
-        emulated = launch and launch.execution.recording
+        emulated = launch and launch.has_totals
         conflicts = launch.counters.get("SQ_LDS_BANK_CONFLICT") if launch and emulated else None
         return {
             "status": self.status,

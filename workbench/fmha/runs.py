@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from workbench.api.kernel import Kernel
 from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import is_emulated
-from workbench.fmha.dispatcher import dispatch
+from workbench.fmha.dispatcher import dispatch, usual_target
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem, as_problem
@@ -34,7 +34,7 @@ _SPOT_CHECKED_ROWS = 32
 
 def run(
     problem: Problem | str,
-    target: str = "gfx950",
+    target: str | None = None,
     pipeline: str | OwnPipeline | None = None,
     *,
     backend: str = "auto",
@@ -51,6 +51,7 @@ def run(
     the GPU that time is modelled for. Other keywords are the pipeline's knobs.
     """
     problem = as_problem(problem)
+    target = usual_target(problem, pipeline, knobs, device) if target is None else target
     variant = dispatch(problem, target, pipeline, knobs)
     options = LaunchOptions(backend, check, timing, sample, schedule)
     tensors = affordable_tensors(problem, target, options)

@@ -7,15 +7,15 @@ import itertools
 import math
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from workbench.backends.options import LaunchOptions
-from workbench.backends.selection import is_emulated
+from workbench.backends.selection import default_target, is_emulated
 from workbench.experiments.store.columns import RESULT_COLUMNS
-from workbench.fmha.dispatcher import KNOBS
+from workbench.fmha.dispatcher import KNOBS, usual_target
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem, flags
 from workbench.support.errors import WorkbenchError
@@ -41,6 +41,12 @@ class Point:
 
     def problem(self) -> Problem:
         return self.base.replace(**self.changes) if self.changes else self.base
+
+    def on_usual_target(self) -> Point:
+        with contextlib.suppress(WorkbenchError):  # The point's row will say what is wrong.
+            choices = (self.pipeline, self.knobs, self.options.get("device"))
+            return replace(self, target=usual_target(self.problem(), *choices))
+        return self
 
     def launch_options(self) -> LaunchOptions:
         """Raises only here, so that a wrong option is one point's error and not the sweep's."""
@@ -118,8 +124,9 @@ def expand(problems: list[Problem], axes: Mapping[str, Any]) -> list[Point]:
             {name: value for name, value in chosen.items() if name in names}
             for names in (FLAG_NAMES, knob_names, OPTIONS)
         )
-        target, pipeline = str(chosen.get("target")), chosen.get("pipeline")
-        points.append(Point(problem, changes, target, pipeline, knobs, options))
+        target, pipeline = str(chosen.get("target", default_target())), chosen.get("pipeline")
+        point = Point(problem, changes, target, pipeline, knobs, options)
+        points.append(point if "target" in chosen else point.on_usual_target())
     return points
 
 

@@ -105,7 +105,7 @@ class Sweep:
 
 def sweep(
     problems: Problems,
-    target: Any = "gfx950",
+    target: Any = None,
     pipeline: Any = None,
     *,
     executor: Any = None,
