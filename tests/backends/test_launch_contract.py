@@ -38,7 +38,7 @@ __global__ void idle() {}
 @pytest.fixture
 def launch(backend):
     def launch(name, *arguments, **options):
-        return wb.compile(SOURCE, name=name).launch(*arguments, backend=backend, **options)
+        return wb.compile(SOURCE, "gfx950", name).launch(*arguments, backend=backend, **options)
 
     return launch
 

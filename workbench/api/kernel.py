@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, Any
 from workbench.backends.arguments import Values, pack_arguments
 from workbench.backends.interface import Request
 from workbench.backends.options import LaunchOptions
-from workbench.backends.selection import select_backend
+from workbench.backends.selection import (
+    default_target,
+    matching_gpu,
+    select_backend,
+    suits_this_machine,
+)
 from workbench.backends.validation import (
     as_extent,
     check_fp8_flavour,
@@ -19,7 +24,7 @@ from workbench.backends.validation import (
 )
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain.code_object import CodeObject
-from workbench.toolchain.compiler import build
+from workbench.toolchain.compiler import TARGET_DIRECTIVE, build
 from workbench.toolchain.containers import code_objects, is_binary
 from workbench.toolchain.cubin import is_cubin, read_cubin
 from workbench.toolchain.files import decode_text, normalize_text, read_bytes
@@ -141,7 +146,7 @@ class Kernel:
         args = log.after(args)
         launch = self.launch(grid, block, args, lds, backend=backend, check=False, timing=False)
         table = log.table(self.code.target)
-        table.attrs["origin"] = "emulated" if launch.execution.recording else "measured"
+        table.attrs["origin"] = launch.execution.origin
         return table
 
 
@@ -158,9 +163,9 @@ def compile(
 ) -> Kernel:
     """Compiles HIP or assembly (for sm_90, CUDA C++), given as text or as a Path.
 
-    `target` defaults to gfx950, or to the one that assembly names. Hazards that the compiler
-    leaves are padded and reported; with `pad_hazards=True` they are only padded, and with False,
-    or another `compiler`, only reported.
+    `target` defaults to the one that assembly names, or the AMD GPU's, or gfx950. Hazards that the
+    compiler leaves are padded and reported; with `pad_hazards=True` they are only padded, and with
+    False, or another `compiler`, only reported.
     """
     if isinstance(source, str) and FILE_NAME.fullmatch(source):
         source = Path(source)
@@ -188,6 +193,8 @@ def load(
 
 def only_kernel(kernels: list[Kernel], name: str | None = None) -> Kernel:
     if len({kernel.code.target for kernel in kernels}) > 1:
+        kernels = [one for one in kernels if matching_gpu(one.code.target.name)] or kernels
+    if len({kernel.code.target for kernel in kernels}) > 1:
         targets = ", ".join(sorted({kernel.code.target.name for kernel in kernels}))
         raise WorkbenchError(f"the file has code for several targets; name one of: {targets}")
     chosen = choose_kernel(name, list(dict.fromkeys(kernel.name for kernel in kernels)))
@@ -199,6 +206,8 @@ def _built(
 ) -> tuple[CodeObject, Build]:
     if not isinstance(pad_hazards, bool | None):
         raise WorkbenchError(f"pad_hazards must be None, True or False, not {pad_hazards!r}")
+    if target is None and not (source.is_assembly and TARGET_DIRECTIVE.search(source.text)):
+        target = default_target()
     built = build(source, target, **options)
     if is_cubin(built.code):
         return read_cubin(built.code), built
@@ -230,4 +239,6 @@ def load_all(
         if text.is_assembly or (path and path.suffix.lower() in HIP_SUFFIXES):
             return build_kernels(text, target, **options)
     codes = [read_cubin(data)] if is_cubin(data) else code_objects(data, target)
+    # A bundle may hold each kernel twice, for xnack+ and xnack-, and the first is the one taken.
+    codes.sort(key=lambda code: not suits_this_machine(code))
     return [Kernel(code, name) for code in codes for name in code.kernels]

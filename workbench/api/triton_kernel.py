@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from workbench.api.kernel import Kernel
+from workbench.backends.selection import default_target
 from workbench.backends.tensors import as_numpy, is_host_tensor
 from workbench.support.errors import CompileError, Unsupported, WorkbenchError
 from workbench.targets import Target, find_target
@@ -97,10 +98,10 @@ def scalar_argument(triton_type: str, value: Any) -> Any:
 
 
 def from_triton(
-    function: Any, /, *args: Any, target: str = "gfx950", **keywords: Any
+    function: Any, /, *args: Any, target: str | None = None, **keywords: Any
 ) -> TritonKernel:
     """Compiles a `@triton.jit` function for the arguments of a call, with arrays for tensors."""
-    found = find_target(target)
+    found = find_target(default_target() if target is None else target)
     if found.vendor != "amd":
         raise Unsupported(f"{target} has no AMD code object to compile to")
     try:

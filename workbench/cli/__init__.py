@@ -31,6 +31,7 @@ COMMANDS = {
     "inspect": "report on the kernels in a file, with no launch",
     "diff": "say what changed between two builds of a kernel",
     "measured": "set rocprofv3's files or CK's result lines beside our counts and model",
+    "selftest": "compare an AMD GPU with the emulator and the model, and write a file to send us",
     "doctor": "say which tools were found, and how to get those that are missing",
 }
 FAILED = 1

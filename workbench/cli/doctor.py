@@ -17,7 +17,7 @@ import numpy as np
 
 from workbench.api.kernel import compile
 from workbench.backends.cuda import runtime as cuda_runtime
-from workbench.backends.hip.runtime import inventory
+from workbench.backends.hip.runtime import inventory, runtime_version
 from workbench.cli import FAILED
 from workbench.emulator import native
 from workbench.support.errors import WorkbenchError
@@ -124,7 +124,7 @@ def _gpus() -> str:
     gpus, obstacle = inventory()
     if not gpus:
         raise WorkbenchError(f"{obstacle}. Launches use the emulator")
-    return ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus)
+    return f"{', '.join(map(str, gpus))}, HIP {'.'.join(map(str, runtime_version()))}"
 
 
 def _nvidia_gpus() -> str:

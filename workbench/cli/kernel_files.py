@@ -10,7 +10,9 @@ from workbench.toolchain.names import choose_kernel
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="the kernel, where a file has several")
-    parser.add_argument("--target", help="for source (default: gfx950), or within a bundle")
+    parser.add_argument(
+        "--target", help="for source (default: the AMD GPU's, or gfx950), or within a bundle"
+    )
     parser.add_argument(
         "--block", type=int, help="lanes in a workgroup (default: the most allowed)"
     )

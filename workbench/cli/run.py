@@ -18,7 +18,7 @@ from workbench.cli import FAILED
 from workbench.cli.options import add_launch_options, check_names, launch_options
 from workbench.cli.outputs import Output, check_outputs
 from workbench.experiments.store.exports import json_text
-from workbench.fmha.dispatcher import explain
+from workbench.fmha.dispatcher import explain, usual_target
 from workbench.fmha.pipelines.knobs import KNOBS, read_knobs
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.flags import assignments, plain_value, split_flags
@@ -26,7 +26,6 @@ from workbench.fmha.problem.result_line import describe
 from workbench.fmha.runs import Run, run
 from workbench.support.atomic import STANDARD_OUTPUT, is_stream, write_atomically
 from workbench.support.errors import Unsupported, WorkbenchError
-from workbench.targets import DEFAULT_TARGET
 from workbench.views.findings import by_source_lines
 
 TAKES_CK_FLAGS = True
@@ -35,7 +34,7 @@ _FINDINGS_SHOWN = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="-flag=value", help="CK's flags")
-    parser.add_argument("--target", default=DEFAULT_TARGET)
+    parser.add_argument("--target", help="default: the AMD GPU's, or gfx950")
     parser.add_argument("--pipeline", help="default: the dispatcher's first match")
     parser.add_argument(
         "--knob", action="append", default=[], metavar="NAME=VALUE", help=", ".join(KNOBS)
@@ -95,7 +94,8 @@ def _jsonfile(words: list[str]) -> str | None:
 def _run(problem: Problem, arguments: argparse.Namespace, reader: TextIO) -> Run:
     check_names(**vars(arguments))
     knobs: dict[str, Any] = read_knobs(assignments("--knob", arguments.knob))
-    choices = (problem, arguments.target, arguments.pipeline)
+    target = arguments.target or usual_target(problem, arguments.pipeline, knobs, arguments.device)
+    choices = (problem, target, arguments.pipeline)
     if "jsonfile" in problem.changed() and not problem.json:
         _note(f"workbench: warning: {problem.jsonfile} is written only with -json=1")
     if arguments.explain:

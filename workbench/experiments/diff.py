@@ -41,10 +41,12 @@ def _side(build: Build) -> Side:
 def _results(launch: Launch) -> dict[str, tuple[Any, str]]:
     results: dict[str, tuple[Any, str]] = {"workgroups": (math.prod(launch.request.grid), "static")}
     results["workgroups_run"] = (len(launch.workgroups), "static")
-    if launch.seconds:
+    if launch.seconds and launch.execution.is_measured:
         results["seconds"] = (sum(launch.seconds) / len(launch.seconds), "measured")
     with contextlib.suppress(NotCollected):
         results["cycles"] = (launch.cycles, "modelled")
+    if not launch.has_totals:
+        return results
     with contextlib.suppress(NotCollected):
         results["findings"] = (len(launch.findings), "emulated")
     with contextlib.suppress(NotCollected):

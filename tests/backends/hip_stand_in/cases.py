@@ -123,4 +123,4 @@ def test_too_little_device_memory(runtime):
 
 def test_doctor_lists_the_gpus(capsys):
     assert main(["doctor"]) == 0
-    assert "Stand-in MI300X (gfx942), Stand-in MI355X (gfx950)" in capsys.readouterr().out
+    assert "Stand-in MI355X (gfx950:sramecc+:xnack-)" in capsys.readouterr().out

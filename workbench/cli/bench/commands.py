@@ -38,7 +38,9 @@ def _python(*words: str) -> _Usage:
 
 
 def _workbench_run(flags: str) -> _Usage:
-    return _python("-m", "workbench", "run", *flags.split(), "--backend=emulator")
+    return _python(
+        "-m", "workbench", "run", *flags.split(), "--target=gfx950", "--backend=emulator"
+    )
 
 
 def _run(name: str, flags: str, seconds: float, gib: float) -> Iterator[Measurement]:

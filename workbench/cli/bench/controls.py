@@ -29,7 +29,8 @@ def _others(control: Any, count: int = 4) -> list[Any]:
 
 
 def controls(repeats: int) -> Iterator[Measurement]:
-    right, wrong = run(_PROBLEM), run(_PROBLEM, lds_plan="overlapping")
+    emulate = partial(run, _PROBLEM, "gfx950", backend="emulator")
+    right, wrong = emulate(), emulate(lds_plan="overlapping")
     lds, source = widgets.LdsExplorer(right, wrong, barrier=3), widgets.SourceIsa(right)
     timeline, banks = widgets.WaveTimeline(wrong), widgets.BankExplorer(right)
     by_line = right.launches[0].lines

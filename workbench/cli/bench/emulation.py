@@ -92,7 +92,7 @@ def emulator(repeats: int) -> Iterator[Measurement]:
 
 
 def _vector_rate(repeats: int) -> float:
-    loop = kernel.compile(_VECTOR_LOOP)
+    loop = kernel.compile(_VECTOR_LOOP, "gfx950")
 
     def launch(steps: int, **options: Any) -> Any:
         return loop.launch(1, 256, [np.ones(256, np.float32), np.int32(steps)], **options)

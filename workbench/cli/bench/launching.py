@@ -15,7 +15,7 @@ _BATCH, _MANY = 200, 10_000
 
 
 def launches(repeats: int) -> Iterator[Measurement]:
-    tiny, counts = kernel.compile(_TINY), np.zeros(64, np.int32)
+    tiny, counts = kernel.compile(_TINY, "gfx950"), np.zeros(64, np.int32)
     for what, settings in (("checked", Settings(capture_mib=0)), ("captured", Settings())):
         emulation = Emulation(settings)
 

@@ -18,7 +18,7 @@ _SECONDS_TO_INTERRUPT = 1.0
 
 
 def stops(repeats: int) -> Iterator[Measurement]:
-    endless = kernel.compile(_ENDLESS)
+    endless = kernel.compile(_ENDLESS, "gfx950")
 
     def seconds_until(stopped_by: type[BaseException]) -> float:
         started = time.perf_counter()

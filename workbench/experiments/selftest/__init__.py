@@ -1,0 +1,1 @@
+"""The emulator and the cycle model, held to a real GPU."""
