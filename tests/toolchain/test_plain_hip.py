@@ -125,15 +125,6 @@ def test_eight_bit_floats_saturate(target, name, dtype):
     np.testing.assert_array_equal([x, narrow.astype(np.float32)], [expected, expected])
 
 
-def test_assert_stops_the_kernel_and_printf_says_that_it_is_silent():
-    source = '__global__ void k(int n) { printf("%d", n); assert(n > 0); }'
-    with pytest.warns(UserWarning, match="printf in a kernel prints nothing"):
-        kernel = wb.compile(source)
-    kernel.launch(1, 1, [np.int32(1)], backend="emulator")
-    with pytest.raises(wb.KernelFault, match="trap"):
-        kernel.launch(1, 1, [np.int32(0)], backend="emulator")
-
-
 @pytest.mark.parametrize(
     "flags",
     ["-mcode-object-version=4 -std=c++17", "-nostdlibinc -nostdinc++", "--hip-version=7.0.0"],

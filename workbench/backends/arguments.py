@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.backends.device_arrays import DeviceArray, borrow, is_on_gpu
 from workbench.backends.interface import Arguments, Buffer, Extent, TensorMap, TensorMapField
+from workbench.emulator import console
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain.code_object import Argument, KernelInfo
 
@@ -203,4 +204,4 @@ def _hidden_values(grid: Extent, block: Extent, lds: int) -> dict[str, int]:
     for axis, workgroups, lanes in zip("xyz", grid, block, strict=True):
         values[f"hidden_block_count_{axis}"] = workgroups
         values[f"hidden_group_size_{axis}"] = lanes
-    return values
+    return values | console.ADDRESSES

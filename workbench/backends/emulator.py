@@ -56,10 +56,11 @@ class EmulatedLaunch:
             self.kept = KeptMemory(())
             self._keep(self.kept, regions)
 
-    def run(self) -> Execution:
+    def run(self, prints: bool = True) -> Execution:
+        """A launch that only repeats an earlier one should not print what that did."""
         options = self.request.options
         check = options.check is not False
-        recording = Recording(self.dispatch, self.memory, self.kept, check, options.sample)
+        recording = Recording(self.dispatch, self.memory, self.kept, check, options.sample, prints)
         device = f"emulated {self.request.code.target.name}"
         return Execution(EmulatorBackend.name, device, recording=recording)
 

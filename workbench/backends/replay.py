@@ -112,7 +112,7 @@ class Replay:
     def _emulate(self, kept: Arguments, sample: int | None, cap: int) -> Recording:
         options = replace(self._request.options, sample=sample)
         request = replace(self._request, arguments=_copied(kept), options=options)
-        recording: Recording = EmulatedLaunch(request, Device(), cap).run().recording
+        recording: Recording = EmulatedLaunch(request, Device(), cap).run(prints=False).recording
         return recording
 
 

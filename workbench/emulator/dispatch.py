@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.emulator import console
 from workbench.emulator.address_space import Region
 from workbench.emulator.program import Program, program_of
 from workbench.emulator.sampling import Extent
@@ -104,6 +105,7 @@ class Dispatch:
             "landing": LANDINGS.get(self.schedule, SEEDED),
             "seed": self.schedule % 2**64 if isinstance(self.schedule, int) else 0,
             "patience": _patience(),
+            **console.for_core(self.code),
         }
 
     def _scratch_bytes(self) -> int:

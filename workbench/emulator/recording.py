@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.emulator import records
+from workbench.emulator import console, records
 from workbench.emulator.address_space import AddressSpace, Region
 from workbench.emulator.dispatch import Dispatch
 from workbench.emulator.native import core
@@ -52,7 +52,7 @@ class KeptMemory(AddressSpace):
 
 
 class Recording:
-    """Runs `dispatch` on `memory`. Replays run it on `kept`."""
+    """Runs `dispatch` on `memory`. Replays run it on `kept`, and never print."""
 
     def __init__(
         self,
@@ -61,6 +61,7 @@ class Recording:
         kept: KeptMemory | None,
         check: bool,
         sample: Any,
+        prints: bool = True,
     ) -> None:
         count = len(sample) if isinstance(sample, tuple) else sample
         if min(math.prod(dispatch.grid), count or math.inf) > MOST_WORKGROUPS:
@@ -80,6 +81,8 @@ class Recording:
             thread_count(),
             dispatch.cap or 0,
         )
+        if prints:
+            console.echo(collected["printed"], collected["has_dropped_text"])
         # The core's program ends with one instruction of its own.
         self.counts = np.frombuffer(collected["counts"], np.uint64)[:-1].astype(np.int64)
         if dispatch.cap and self.counts.sum() > dispatch.cap:
@@ -87,7 +90,7 @@ class Recording:
                 f"{dispatch.kernel.name} takes more than the cap of {dispatch.cap:,} "
                 f"wave-instructions on a grid of {dispatch.grid}"
             )
-        self._raise_fault(collected["fault"])
+        self._raise_fault(collected["fault"], console.last_words(collected["printed"]))
         self.summaries = np.frombuffer(collected["workgroups"], records.WORKGROUP)
         self.workgroup_instructions = self.summaries["instructions"]
         totals = np.frombuffer(collected["lds_totals"], records.LDS_TOTALS)[:-1]
@@ -167,10 +170,12 @@ class Recording:
                 "an array too large to keep a copy of has changed since the launch began"
             )
 
-    def _raise_fault(self, fault: tuple[str, int, int, int] | None) -> None:
+    def _raise_fault(self, fault: tuple[str, int, int, int] | None, last_words: str = "") -> None:
         if fault is None:
             return
         message, workgroup, wave, index = fault
+        if last_words and "trapped" in message:
+            message += f' after printing "{last_words}"'
         place = f"wave {wave} of workgroup {position_of(workgroup, self.dispatch.grid)}"
         if index == len(self.program.instructions):
             raise KernelFault(f"{message}, in {place}")

@@ -55,7 +55,7 @@ def run_again(file: CaptureFile, inputs: Any) -> tuple[Request, Execution]:
         request, device, regions = _restored(file, inputs)
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise WorkbenchError(f"the capture {file.path} is cut or corrupt: {error!r}") from None
-    execution = EmulatedLaunch(request, device, copied_bytes=1 << 62).run()
+    execution = EmulatedLaunch(request, device, copied_bytes=1 << 62).run(prints=False)
     given = sorted((one for one in regions if one.address in LAUNCH_ZONE), key=lambda r: r.address)
     buffers = tuple(Buffer(region.name, region.array, 0) for region in given)
     return replace(request, arguments=replace(request.arguments, buffers=buffers)), execution

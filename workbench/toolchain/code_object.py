@@ -42,6 +42,7 @@ DESCRIPTOR_BYTES = 64
 LARGEST_IMAGE = 1 << 30
 LARGEST_KERNARG = 1 << 20
 PROBE_SYMBOL = re.compile(r"wb\.probe:([^:]+):(.*):[^:]*")
+PRINTF_FORMAT = re.compile(r"0:0:([0-9a-fA-F]{1,16}),(.*)", re.DOTALL)
 LEAVES_FUNCTION = re.compile(r"s_(swap_?pc|set_?pc|add_pc|call)_")
 REGION_SYMBOL = re.compile(r"wb\.region:([^:]+):(0x[0-9a-fA-F]+|\d+):(0x[0-9a-fA-F]+|\d+):[^:]*")
 
@@ -148,6 +149,7 @@ class CodeObject:
         with reading("metadata"):
             metadata = _read_metadata(elf)
             self.target: Target = _target(elf["e_flags"], metadata)
+            self.printf_formats = _printf_formats(metadata)
             kernels = map(self._kernel_info, metadata["amdhsa.kernels"])
             self.kernels: dict[str, KernelInfo] = {info.name: info for info in kernels}
         self._instructions: dict[str, list[Instruction]] = {}
@@ -371,7 +373,15 @@ def _read_metadata(elf: Any) -> dict[str, Any]:
         raise WorkbenchError(
             "the code object has no kernel metadata; assembly needs an .amdgpu_metadata block"
         )
-    return {**notes[0], "amdhsa.kernels": [k for note in notes for k in note["amdhsa.kernels"]]}
+    kernels = [kernel for note in notes for kernel in note["amdhsa.kernels"]]
+    formats = [text for note in notes for text in note.get("amdhsa.printf", ())]
+    return {**notes[0], "amdhsa.kernels": kernels, "amdhsa.printf": formats}
+
+
+def _printf_formats(metadata: dict[str, Any]) -> dict[int, str]:
+    """Those of HIP's buffered printf, by the hash that a kernel writes in their place."""
+    found = map(PRINTF_FORMAT.fullmatch, metadata.get("amdhsa.printf", ()))
+    return {int(match[1], 16): match[2] for match in found if match}
 
 
 def _target(elf_flags: int, metadata: dict[str, Any]) -> Target:

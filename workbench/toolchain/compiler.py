@@ -8,7 +8,6 @@ import re
 import shlex
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import DEFAULT_TARGET, find_target
 from workbench.toolchain import cache, nvrtc
 from workbench.toolchain.discovery import Compiler, find_compiler, shipped_folder
-from workbench.toolchain.prelude import SILENT_PRINTF, compat_folder
+from workbench.toolchain.prelude import compat_folder
 from workbench.toolchain.stages import Build, Source, Stages
 
 INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
@@ -37,8 +36,8 @@ def build(
     processor = _processor(source, target)
     folders = [source.path.parent] if source.path else []
     folders += _include_folders(include)
-    options = [*(f"-I{folder}" for folder in folders), *_define_flags(defines), *_words(flags)]
-    named = re.findall("\0-I\0?([^\0]+)", "\0".join(["", *_words(flags)]))
+    options = [*(f"-I{folder}" for folder in folders), *_define_flags(defines), *flag_words(flags)]
+    named = re.findall("\0-I\0?([^\0]+)", "\0".join(["", *flag_words(flags)]))
     folders += [Path(folder).absolute() for folder in named]
     folders.append(shipped_folder("kernels"))
     options.append(f"-I{folders[-1]}")
@@ -46,12 +45,7 @@ def build(
         if compiler is not None:
             raise Unsupported(f"{processor} is built by NVRTC, so it takes no `compiler`")
         return nvrtc.build(source, options, folders)
-    result = _cached_build(
-        find_compiler(compiler), source, processor, options, folders, bool(flags)
-    )
-    if SILENT_PRINTF in result.log:
-        warnings.warn(f"{source.name}: {SILENT_PRINTF}", stacklevel=3)
-    return result
+    return _cached_build(find_compiler(compiler), source, processor, options, folders, bool(flags))
 
 
 def _cached_build(
@@ -65,7 +59,7 @@ def _cached_build(
     surroundings = [os.getcwd() if has_flags else None, *map(os.environ.get, INCLUDE_VARIABLES)]
     key = cache.key_of(source, processor, options, surroundings, tools.identity, _recipe())
     entry = cache.read("builds", key)
-    if entry and all(_file_digest(path) == digest for path, digest in entry["headers"].items()):
+    if entry and all(file_digest(path) == digest for path, digest in entry["headers"].items()):
         return Build(*entry["build"])
 
     started = time.time()
@@ -73,7 +67,7 @@ def _cached_build(
         result = stages.build(source, processor, options)
         headers = stages.headers()
         places = _with_shadows(headers, [*folders, compat_folder()])
-        digests = {str(path): _file_digest(path) for path in places}
+        digests = {str(path): file_digest(path) for path in places}
         edited_meanwhile = any(started <= path.stat().st_mtime <= time.time() for path in headers)
     if not edited_meanwhile and not ASSEMBLY_INCLUDE.search(result.assembly):
         cache.write("builds", key, {"headers": digests, "build": result})
@@ -99,10 +93,10 @@ def _scratch_stages(tools: Compiler, subject: str) -> Iterator[Stages]:
 @functools.cache
 def _recipe() -> list[bytes | None]:
     """The code that chooses the flags is part of every key."""
-    return [_file_digest(Path(__file__).with_name(name)) for name in ("stages.py", "prelude.py")]
+    return [file_digest(Path(__file__).with_name(name)) for name in ("stages.py", "prelude.py")]
 
 
-def _words(flags: Sequence[str]) -> list[str]:
+def flag_words(flags: Sequence[str]) -> list[str]:
     try:
         words = shlex.split(flags) if isinstance(flags, str) else list(map(os.fspath, flags))
     except (TypeError, ValueError) as error:
@@ -154,7 +148,7 @@ def _with_shadows(headers: list[Path], folders: list[Path]) -> set[Path]:
     }
 
 
-def _file_digest(path: str | Path) -> bytes | None:
+def file_digest(path: str | Path) -> bytes | None:
     try:
         return hashlib.sha256(Path(path).read_bytes()).digest()
     except OSError:

@@ -23,7 +23,6 @@ MISSING_NAME = re.compile(
     r"error: (?:use of undeclared identifier|unknown type name|no matching function for call to"
     r"|reference to __host__ function|no template named) '(\w+)'"
 )
-SILENT_PRINTF = "printf in a kernel prints nothing here"  # as c_library.h words it
 OWN_HEADERS = ("--rocm-path", "--hip-path")
 OWN_LIBRARIES = ("--rocm-path", "--rocm-device-lib-path", "--hip-device-lib-path")
 
@@ -33,7 +32,8 @@ def runtime_flags(user_flags: Sequence[str], headers: Iterable[str]) -> list[str
     flags = [] if _names_any(user_flags, OWN_LIBRARIES) else ["-nogpulib"]
     if not _names_any(user_flags, OWN_HEADERS):
         # Where clang finds a ROCm it also wraps the C++ headers, which then need that ROCm's.
-        flags += ["--start-no-unused-arguments", "-nohipwrapperinc", "--end-no-unused-arguments"]
+        flags += ["--start-no-unused-arguments", "-nohipwrapperinc", "-mprintf-kind=buffered"]
+        flags += ["--end-no-unused-arguments"]
         flags += ["-nogpuinc", "-fhip-new-launch-api", "-isystem", str(compat_folder())]
         if "-mcode-object-version=4" in user_flags:
             flags.append("-DWB_CODE_OBJECT_V4")

@@ -47,6 +47,13 @@ class Build(NamedTuple):
     log: str
 
 
+def files_in(dependencies: Path) -> list[Path]:
+    """Those that a rule for make, as clang writes it, depends on."""
+    rule = os.fsdecode(dependencies.read_bytes()).partition(":")[2].replace("\\\n", " ")
+    words = re.findall(r"(?:\\[ #]|\S)+", rule)
+    return [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")).absolute() for word in words]
+
+
 class Stages:
     """One build in a scratch folder, whose name appears in nothing that comes out."""
 
@@ -87,10 +94,7 @@ class Stages:
         """Every file that the compiler read, apart from the source."""
         if not self._dependencies.exists():
             return []
-        rule = os.fsdecode(self._dependencies.read_bytes()).partition(":")[2].replace("\\\n", " ")
-        words = re.findall(r"(?:\\[ #]|\S)+", rule)
-        paths = [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
-        return [path.absolute() for path in paths if not path.is_relative_to(self.scratch)]
+        return [one for one in files_in(self._dependencies) if not one.is_relative_to(self.scratch)]
 
     def _compile(self, source: Path, processor: str, options: list[str]) -> Path:
         listing = self.scratch / "compiled.s"

@@ -44,13 +44,17 @@ GridResult run_grid(const Dispatch& dispatch, std::span<const u64> workgroups,
     std::optional<Monitor> monitor;
     if (options) monitor.emplace(*dispatch.program, *options);
     Runner runner(dispatch, monitor ? &*monitor : nullptr, nullptr, stop);
+    Console console(dispatch.console);
+    console.attach(runner.group);
     std::optional<LocatedFault> fault;
     try {
       for (u64 position; !stop && (position = next++) < workgroups.size();) {
         runner.run(workgroups[position]);
+        console.end_workgroup();
         result.workgroups[position] = summarize(runner.group);
       }
     } catch (const LocatedFault& located) {
+      console.end_workgroup();
       fault = located;
       stop = true;
     }
@@ -59,6 +63,8 @@ GridResult run_grid(const Dispatch& dispatch, std::span<const u64> workgroups,
     if (fault && (!result.fault || fault->workgroup < result.fault->workgroup))
       result.fault = fault;
     for (u64 index = 0; index < length; ++index) result.counts[index] += runner.counts[index];
+    std::ranges::move(console.printed, std::back_inserter(result.printed));
+    result.has_dropped_text |= console.has_dropped;
     if (!monitor) return;
     result.log.merge(monitor->log);
     for (u64 index = 0; index < length; ++index) {
@@ -69,6 +75,7 @@ GridResult run_grid(const Dispatch& dispatch, std::span<const u64> workgroups,
   };
   run_on_threads(std::clamp<i64>(workgroups.size(), 1, std::max(threads, 1)), work, stop,
                  interrupted);
+  std::ranges::stable_sort(result.printed, {}, &Printed::workgroup);
   return result;
 }
 

@@ -19,6 +19,8 @@ struct GridResult {
   std::vector<LdsTotals> lds_totals;
   std::vector<WorkgroupSummary> workgroups;
   FindingLog log;
+  std::vector<Printed> printed;  // in the order of the workgroups
+  bool has_dropped_text = false;
   std::optional<LocatedFault> fault;
 };
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <unordered_set>
 
+#include "console.hpp"
 #include "monitor/monitor.hpp"
 
 namespace emulator {
@@ -13,6 +14,7 @@ namespace emulator {
 struct Dispatch {
   const Program* program = nullptr;
   GuestMemory memory;
+  ConsoleSetup console;
   u64 code_base = 0;
   u32 entry = 0;
   std::array<u32, 3> grid, block;

@@ -10,6 +10,7 @@
 namespace emulator {
 
 struct Workgroup;
+class Console;
 class Monitor;
 
 struct Wave {
@@ -73,6 +74,7 @@ struct Workgroup {
   GuestMemory* memory = nullptr;
   Monitor* monitor = nullptr;  // null when nothing is collected
   UndoLog* undo = nullptr;
+  Console* console = nullptr;
   Landing landing = Landing::early;
   u64 code_base = 0;
   u64 index = 0;

@@ -15,13 +15,19 @@
 #endif
 #endif
 
-// Printing needs a thread on the host that answers the kernel.
+#include "printing.h"
+
 template <class... Arguments>
-WB_BUILTIN int printf(const char*, Arguments...)
-    __attribute__((diagnose_if(true, "printf in a kernel prints nothing here", "warning"))) {
-  return 0;
+WB_BUILTIN int printf(const char* format, Arguments... arguments) {
+  return wb_print(false, format, arguments...);
 }
-extern "C" WB_BUILTIN void __assert_fail(const char*, const char*, unsigned, const char*) {
+namespace std {
+using ::printf;
+}
+extern "C" WB_BUILTIN void __assert_fail(const char* condition, const char* file, unsigned line,
+                                         const char* function) {
+  wb_print(true, "%s:%u: %s: Device-side assertion `%s' failed.\n", file, line, function,
+           condition);
   __builtin_trap();
 }
 WB_BUILTIN void abort() { __builtin_trap(); }

@@ -32,6 +32,10 @@ Dispatch read_dispatch(const Program& program, const nb::dict& fields) {
     if (nb::isinstance<nb::str>(answer)) throw Fault(nb::cast<std::string>(answer));
     return read_region(answer);
   };
+  take(fields, "hostcall_address", dispatch.console.hostcall_address);
+  take(fields, "printf_address", dispatch.console.buffer_address);
+  take(fields, "printf_hashes", dispatch.console.hashes);
+  take(fields, "printf_formats", dispatch.console.formats);
   take(fields, "code_base", dispatch.code_base);
   take(fields, "entry", dispatch.entry);
   take(fields, "grid", dispatch.grid);
@@ -123,6 +127,11 @@ nb::dict launch(const Program& program, const nb::dict& fields, const nb::bytes&
   collected["lds_totals"] = as_bytes(result.lds_totals);
   collected["workgroups"] = as_bytes(result.workgroups);
   collected["findings"] = describe(result.log);
+  nb::list printed;
+  for (const auto& [workgroup, is_error, text] : result.printed)
+    printed.append(nb::make_tuple(is_error, nb::bytes(text.data(), text.size())));
+  collected["printed"] = printed;
+  collected["has_dropped_text"] = result.has_dropped_text;
   return collected;
 }
 
@@ -213,9 +222,11 @@ nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
 
   Monitor monitor(program,
                   {.origins = state || recording.lds_uses, .nans = nans, .recorder = recording});
+  Console console(dispatch.console);  // It outlasts the log, which writes to its memory.
   UndoLog undo;
   std::atomic<bool> stop = false;
   Runner runner(dispatch, &monitor, &undo, stop);
+  console.attach(runner.group);
   std::optional<LocatedFault> fault;
   auto work = [&] {
     try {

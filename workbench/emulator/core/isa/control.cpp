@@ -1,4 +1,5 @@
 // Branches, waits, barriers and hardware registers.
+#include "console.hpp"
 #include "isa/families.hpp"
 #include "monitor/monitor.hpp"
 #include "wave.hpp"
@@ -114,6 +115,8 @@ void read_clock(Wave& wave, const Instruction& instruction) {
 }
 
 void trap(Wave&, const Instruction&) { throw Fault("the kernel trapped"); }
+// A wave sleeps while it waits for the host.
+void sleep(Wave& wave, const Instruction&) { wave.group->console->answer(); }
 void nothing(Wave&, const Instruction&) {}
 
 void define_branches(Table& table) {
@@ -180,7 +183,8 @@ void define_state(Table& table) {
 
   add(table, "s_nop", {.execute = nothing, .pipe = Pipe::nop, .slots = {immediate}});
   add(table, "v_nop", {.execute = nothing, .pipe = Pipe::valu});
-  add(table, "s_setprio s_setprio_inc_wg s_sleep", {.execute = nothing, .slots = {immediate}});
+  add(table, "s_setprio s_setprio_inc_wg", {.execute = nothing, .slots = {immediate}});
+  add(table, "s_sleep", {.execute = sleep, .slots = {immediate}});
   add(table,
       "s_delay_alu s_wait_alu s_wait_xcnt s_clause s_sendmsg s_wakeup s_icache_inv s_dcache_inv "
       "s_dcache_inv_vol s_dcache_wb s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm "
