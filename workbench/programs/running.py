@@ -5,7 +5,10 @@ import signal
 import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
+from workbench.api.kernel import HIP_SUFFIXES
+from workbench.programs import hip
 from workbench.programs.settings import Settings
 from workbench.support.errors import WorkbenchError
 
@@ -14,11 +17,14 @@ KILLED = 128  # plus the signal's number, as a shell reports it
 
 def program_environment(settings: Settings) -> dict[str, str]:
     """The variables under which a process, and its children, launch into `settings.capture`."""
-    return settings.environment()
+    return settings.environment() | hip.environment(settings.target)
 
 
 def run_program(command: Sequence[str], settings: Settings) -> int:
     """The exit status. The program answers interrupts, and its launches are still reported."""
+    if command[0].lower().endswith(HIP_SUFFIXES):
+        flags = os.environ.get("HIPCC_COMPILE_FLAGS_APPEND", "")  # as for hipcc
+        command = [str(hip.build_program(Path(command[0]), settings.target, flags)), *command[1:]]
     environment = os.environ | program_environment(settings)
     try:
         program = subprocess.Popen(command, env=environment, close_fds=False)

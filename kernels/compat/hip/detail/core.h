@@ -4,10 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct dim3 {
-  uint32_t x, y, z;
-  constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
-};
+#include "dim3.h"
 
 // `threadIdx.x` calls a getter, so a kernel pays only for the axes that it reads.
 #define WB_COORDINATES(name, along_x, along_y, along_z)        \
@@ -57,7 +54,9 @@ WB_COORDINATES(gridDim, wb_block_count(0), wb_block_count(1), wb_block_count(2))
 #define hipGridDim_z gridDim.z
 #define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
 
-#ifdef __GFX9__
+#ifdef WB_HOST_WAVE_SIZE
+constexpr int warpSize = WB_HOST_WAVE_SIZE;
+#elif defined(__GFX9__)
 constexpr int warpSize = 64;
 #else
 constexpr int warpSize = 32;
