@@ -21,7 +21,7 @@ PYTEST := $(BIN)/pytest --nbval --numprocesses auto --maxprocesses 8 --dist load
 NATIVE_SOURCES := $(shell find workbench/*/core -type f)
 CXX_SOURCES = $(shell find kernels notebooks tests workbench -regex '.*\.\(c\|cpp\|h\|hpp\|hip\)')
 
-.PHONY: run test test-full sanitize lab lint format doctor install clean
+.PHONY: run test test-full test-as-gpu sanitize lab lint format doctor install clean
 
 run: $(INSTALLED)
 	$(BIN)/workbench run $(FLAGS)
@@ -31,6 +31,10 @@ test: $(TOOLS)
 
 test-full: $(TOOLS)
 	$(PYTEST) --full $(ARGS)
+
+# Many tests race or fault on purpose, so only pytest's own verdict counts.
+test-as-gpu: $(TOOLS)
+	$(BIN)/workbench exec --no-check -- $(PYTEST) $(or $(ARGS),tests)
 
 sanitize: $(TOOLS)
 	$(BIN)/python scripts/sanitize.py $(ARGS)

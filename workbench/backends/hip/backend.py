@@ -73,7 +73,7 @@ def download(address: int, size: int) -> NDArray[np.uint8]:
 def _check_arguments_arrive(request: Request) -> None:
     """HIP copies only the arguments that the metadata lists, and drops the rest in silence."""
     kernel, arguments = request.kernel, request.arguments
-    if arguments.user_bytes and not kernel.arguments:
+    if kernel.kernarg_bytes and not kernel.arguments:
         raise Unsupported(
             f"the metadata of {kernel.name} lists no arguments, and HIP copies only those that it "
             "lists; add them under .args"

@@ -84,6 +84,7 @@ def instructions(target: str, name: str) -> Result:
     inputs: NDArray[Any] = random.integers(2**32, size=shape, dtype=np.uint32)
     if takes_floats:
         inputs = random.normal(0, 8, shape).astype(np.float32)
+    inputs.flags.writeable = False
     theirs, ours = (np.full((shape[0], _RESULTS), _UNWRITTEN, np.uint32) for _ in range(2))
     kernel.launch(_WORKGROUPS, _LANES, [inputs, theirs], **_ON_GPU)
     kernel.launch(_WORKGROUPS, _LANES, [inputs, ours], backend="emulator")
