@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from workbench.backends.selection import default_target
 from workbench.fmha.pipelines.base import Pipeline
+from workbench.fmha.pipelines.ck.variant import ck_variant, is_ck, read_name
 from workbench.fmha.pipelines.knobs import KNOBS, Knobs, read_knobs
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.pipelines.qr import Qr, QrAsync, QrAsyncTrload
@@ -71,6 +72,8 @@ def dispatch(
     """Raises Unsupported, with every candidate's reason, if nothing serves the whole problem."""
     if isinstance(pipeline, OwnPipeline):
         return pipeline.variant(problem, find_target(target).name, knobs or {})
+    if pipeline and is_ck(pipeline):
+        return ck_variant(problem, target, pipeline, knobs or {})
     return tile_variant(problem, target, pipeline, knobs)
 
 
@@ -106,7 +109,9 @@ def tile_variant(
 
 
 def check_pipeline_name(name: str) -> None:
-    if name not in PIPELINES:
+    if is_ck(name):
+        read_name(name)
+    elif name not in PIPELINES:
         raise Unsupported(unknown_name("pipeline", name, PIPELINES))
 
 
@@ -121,6 +126,11 @@ def explain(
     knobs: Mapping[str, object] | None = None,
 ) -> list[Candidate]:
     """Every candidate in the dispatcher's order, with the reason why it was passed over."""
+    if pipeline and is_ck(pipeline):  # CK's own dispatcher gives no reasons.
+        try:
+            return [Candidate(pipeline, dispatch(problem, target, pipeline, knobs).tile, None)]
+        except Unsupported as refusal:
+            return [Candidate(pipeline, None, str(refusal).partition(f"{pipeline}: ")[2])]
     candidates, chosen = [], None
     for candidate, variant in _candidates(problem, target, pipeline, knobs):
         if variant and chosen:

@@ -36,7 +36,7 @@ def build(
     processor = _processor(source, target)
     folders = [source.path.parent] if source.path else []
     folders += _include_folders(include)
-    options = [*(f"-I{folder}" for folder in folders), *_define_flags(defines), *flag_words(flags)]
+    options = [*(f"-I{folder}" for folder in folders), *define_flags(defines), *flag_words(flags)]
     named = re.findall("\0-I\0?([^\0]+)", "\0".join(["", *flag_words(flags)]))
     folders += [Path(folder).absolute() for folder in named]
     folders.append(shipped_folder("kernels"))
@@ -125,7 +125,7 @@ def _processor(source: Source, target: str | None) -> str:
     return directive[1]
 
 
-def _define_flags(defines: Mapping[str, object] | None) -> list[str]:
+def define_flags(defines: Mapping[str, object] | None) -> list[str]:
     if not isinstance(defines, Mapping | None):
         raise WorkbenchError(f"defines must be a dict of names and values, not {defines!r}")
     flags = []
