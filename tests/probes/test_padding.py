@@ -95,7 +95,7 @@ def test_inspect_and_diff_show_the_compilers_output(unpadded, tmp_path, capsys, 
     assert not main(["inspect", str(source), "--target", "gfx1250"])
     assert re.search(rf"instructions\W+{len(unpadded.isa)}\b", capsys.readouterr().out)
     assert not main(["diff", str(source), str(binary), "--target", "gfx1250", "--exit-code"])
-    monkeypatch.setattr("workbench.toolchain.compiler.DEFAULT_TARGET", "gfx1250")
+    monkeypatch.setattr("workbench.api.kernel.default_target", lambda: "gfx1250")
     assert wb.diff(source, binary).identical
 
 

@@ -102,7 +102,7 @@ def from_triton(
 ) -> TritonKernel:
     """Compiles a `@triton.jit` function for the arguments of a call, with arrays for tensors."""
     found = find_target(default_target() if target is None else target)
-    if found.vendor != "amd":
+    if not found.is_emulated:
         raise Unsupported(f"{target} has no AMD code object to compile to")
     try:
         import triton

@@ -102,4 +102,4 @@ def _why_not(gpus: tuple[Gpu, ...], obstacle: str) -> str:
 
 
 def _is_nvidia(target: str) -> bool:
-    return target in TARGETS and TARGETS[target].vendor == "nvidia"
+    return target in TARGETS and TARGETS[target].backend == "cuda"

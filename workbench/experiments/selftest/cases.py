@@ -79,7 +79,7 @@ def cases_for(target: str, is_emulated: bool) -> dict[str, Case]:
 
 def instructions(target: str, name: str) -> Result:
     takes_floats, allowed = _KERNELS[name]
-    kernel = compile(Path(__file__).with_name("instructions.hip"), target, name)
+    kernel = compile(Path(__file__).with_name("instructions.hip"), target, name, pad_hazards=True)
     random, shape = np.random.default_rng(0), (_WORKGROUPS * _LANES, 2)
     inputs: NDArray[Any] = random.integers(2**32, size=shape, dtype=np.uint32)
     if takes_floats:

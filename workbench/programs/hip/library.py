@@ -27,7 +27,7 @@ def library_path() -> Path:
 
 def environment(target: str) -> dict[str, str]:
     """The variables under which a process, and its children, find an emulated `target` in HIP."""
-    if find_target(target).vendor != "amd":
+    if not find_target(target).is_emulated:
         raise Unsupported(f"HIP programs run on AMD's targets, and {target} is not one")
     library = library_path()
     if ":" in str(library):
