@@ -5,6 +5,9 @@ import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
+# Triton 3.7's compiler crashes on a descriptor from the host for gfx1250.
+DESCRIPTOR_TARGETS = ["gfx950", *([] if triton.__version__.startswith("3.7") else ["gfx1250"])]
+
 
 @triton.jit
 def add(x, y, out, n, BLOCK: tl.constexpr):

@@ -12,7 +12,7 @@ import workbench as wb
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
-from triton_kernels import accumulate, add, copy_tile, gather_rows  # noqa: E402
+from triton_kernels import DESCRIPTOR_TARGETS, accumulate, add, copy_tile, gather_rows  # noqa: E402
 
 
 @pytest.fixture
@@ -167,7 +167,7 @@ def test_a_view_reaches_its_storage_and_no_further(capture):
         add[(3,)](packed[0], packed[1], out, 301, BLOCK=128)
 
 
-@pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
+@pytest.mark.parametrize("target", DESCRIPTOR_TARGETS)
 def test_a_descriptor_of_a_view(target):
     with wb.emulate(target):
         source = torch.randn(40, 64, device="cuda")[8:, 32:]

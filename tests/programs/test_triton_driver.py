@@ -1,5 +1,6 @@
 """`kernel[grid](...)` on NumPy arrays under `wb.emulate`. It needs no torch."""
 
+import contextvars
 import math
 
 import ml_dtypes
@@ -12,7 +13,7 @@ triton = pytest.importorskip("triton")
 import triton.language as tl  # noqa: E402
 from triton.testing import do_bench, do_bench_cudagraph  # noqa: E402
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
-from triton_kernels import accumulate, add, copy_tile, double, racy  # noqa: E402
+from triton_kernels import DESCRIPTOR_TARGETS, accumulate, add, copy_tile, double, racy  # noqa: E402
 
 TARGETS = {"gfx942": 64, "gfx950": 64, "gfx1250": 32}
 
@@ -113,12 +114,43 @@ def test_gluon(target, lanes):
     assert (x == 2 * numbers(lanes)).all()
 
 
-@pytest.mark.parametrize("target", ["gfx950", "gfx1250"])
+@pytest.mark.parametrize("target", DESCRIPTOR_TARGETS)
 def test_a_descriptor_from_the_host_pads_what_lies_outside(target):
     source, out = numbers(24 * 32).reshape(24, 32), np.ones((16, 32), np.float32)
     with wb.emulate(target):
         copy_tile[(1,)](TensorDescriptor.from_tensor(source, [16, 32]), out, 16, 16, 32)
     assert (out[:8] == source[16:]).all() and not out[8:].any()
+
+
+# No operation of the language asks for it on these targets, so this is written as Triton's IR.
+WITH_SCRATCH = """
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "hip:gfx950",
+                   "ttg.threads-per-warp" = 64 : i32} {
+  tt.func public @note_own_number() {
+    %own = ttg.global_scratch_alloc {alignment = 4 : i32, nbytes = 4 : i32} : !tt.ptr<i32>
+    %number = tt.get_program_id x : i32
+    tt.store %own, %number : !tt.ptr<i32>
+    tt.return
+  }
+}"""
+
+
+@pytest.mark.skipif(triton.__version__ < "3.8", reason="AMD's backend has no global scratch yet")
+def test_global_scratch_comes_from_the_programs_allocator(tmp_path):
+    given = []
+
+    def allocate(size, alignment, stream):
+        given.append(np.zeros(size, np.int8))
+        return given[-1]
+
+    def launch():
+        triton.set_allocator(allocate)
+        triton.compile(str(tmp_path / "kernel.ttgir"))[(3, 1, 1)]()
+
+    (tmp_path / "kernel.ttgir").write_text(WITH_SCRATCH)
+    with wb.emulate("gfx950"):
+        contextvars.copy_context().run(launch)
+    assert [scratch.view(np.int32).tolist() for scratch in given] == [[0, 1, 2]]
 
 
 def test_a_finding_is_in_the_capture():

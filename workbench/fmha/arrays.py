@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from workbench.backends.device_arrays import borrow, is_borrowed, is_on_gpu
 from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import default_target, is_emulated
+from workbench.backends.tensors import as_numpy, as_tensor, is_host_tensor
 from workbench.fmha.dispatcher import dispatch, usual_target
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import Problem, flags
@@ -54,6 +55,7 @@ def attention(
     refuse_masked(locals())
     options = LaunchOptions(backend, check=False, timing=False)
     on_gpu = _all_on_gpu(q, k, v)
+    given_q = q
     q, k, v = _operand("q", q), _operand("k", k), _operand("v", v)
     target = _target_of(q, target)
     prec = precision_of(q, k, v, target or default_target())
@@ -87,7 +89,7 @@ def attention(
         sink_logits=spread("sink_logits", sink_logits, (h,)),
     )
     variant.plan(problem, tensors).run(options)
-    return _as_given(o) if lse is None else (_as_given(o), _as_given(lse))
+    return as_given(o, given_q) if lse is None else (as_given(o, given_q), as_given(lse, given_q))
 
 
 def refuse_masked(arguments: Mapping[str, object]) -> None:
@@ -145,13 +147,18 @@ def _gpu_outputs(p: Problem, q: Any) -> tuple[Array, Array | None]:
     return o, q.new_empty(rows, "float32") if p.lse else None
 
 
-def _as_given(array: Any) -> Any:
+def as_given(array: Any, q: Any) -> Any:
+    """A result is of q's kind where q is on a GPU, even an emulated one."""
+    if is_host_tensor(q) and q.is_cuda:
+        return as_tensor(array, like=q)
     return array.owner if is_borrowed(array) else array
 
 
 def as_array(name: str, value: ArrayLike) -> Array:
     if is_on_gpu(value):
         raise Unsupported(f"{name} is on a GPU, and this takes only arrays on the host")
+    if is_host_tensor(value):
+        return as_numpy(name, value)
     try:
         return np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:

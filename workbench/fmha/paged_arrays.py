@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from workbench.backends.options import LaunchOptions
 from workbench.fmha.arrays import (
     as_array,
+    as_given,
     check_size,
     precision_of,
     refuse_masked,
@@ -58,7 +59,7 @@ def paged_attention(
     """
     refuse_masked(locals() | knobs)
     options = LaunchOptions(backend, check=False, timing=False)
-    q = _array("q", q, "tokens, h, d")
+    given_q, q = q, _array("q", q, "tokens, h, d")
     k = _array("k_cache", k_cache, "pages, page size, h_k, d")
     v = _array("v_cache", v_cache, "pages, page size, h_k, d_v")
     prec = precision_of(q, k, v, target)
@@ -106,6 +107,7 @@ def paged_attention(
             block_table=_numbers("block_table", block_table),
         )
         variant.plan(problem, tensors).run(options)
+    o, lse = as_given(o, given_q), as_given(lse, given_q)
     return (o, lse) if return_lse else o
 
 
