@@ -11,6 +11,7 @@ import workbench as wb
 
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
+from torch.utils.checkpoint import checkpoint  # noqa: E402
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 from triton_kernels import DESCRIPTOR_TARGETS, accumulate, add, copy_tile, gather_rows  # noqa: E402
 
@@ -80,6 +81,13 @@ def test_a_transfer_copies_exactly_when_it_changes_the_device(capture):
         tensor, on_gpu = result, expected
 
 
+def test_a_kernel_that_adds_to_unwritten_memory_gives_nan(capture):
+    x = torch.ones(300, device="cuda")
+    for total in (torch.empty(300, device="cuda"), torch.empty_like(x), x.new_empty(300)):
+        accumulate[(3,)](total, x, 300, BLOCK=128)
+        assert total.isnan().all()
+
+
 def test_a_numpy_array_is_copied_to_the_gpu(capture):
     array = np.zeros(4, np.float32)
     for tensor in (torch.from_numpy(array).cuda(), torch.as_tensor(array, device="cuda")):
@@ -116,6 +124,19 @@ def test_leaving_undoes_everything():
     assert not tensor.is_cuda and not torch._C._len_torch_function_stack()
 
 
+def test_a_checkpoint_runs_its_kernels_again(capture):
+    x = torch.randn(300, device="cuda", requires_grad=True)
+    checkpoint(lambda x: Double.apply(x) ** 2, x, use_reentrant=False).sum().backward()
+    torch.testing.assert_close(x.grad, 8 * x)
+    assert len(capture.table) == 3
+
+
+def test_a_file_loads_onto_the_gpu(capture, tmp_path):
+    torch.save(torch.ones(300), tmp_path / "x.pt")
+    assert added(*[torch.load(tmp_path / "x.pt", map_location="cuda")] * 2).sum() == 600
+    assert not torch.load(tmp_path / "x.pt").is_cuda
+
+
 def test_threads_launch_too(capture):
     def work(value):
         x = torch.full((300,), float(value), device="cuda")
@@ -150,6 +171,27 @@ def test_an_address_whose_tensor_is_gone_faults(capture):
     table = torch.tensor([torch.ones(64, device="cuda").data_ptr()], device="cuda")
     with pytest.raises(wb.KernelFault):
         gather_rows[(1,)](table, out, 64)
+
+
+def test_an_address_faults_once_its_tensor_has_moved(capture):
+    row, out = torch.ones(64, device="cuda"), torch.empty(1, 64, device="cuda")
+    table = torch.tensor([row.data_ptr()], device="cuda")
+    gather_rows[(1,)](table, out, 64)
+    row.resize_(1 << 20)
+    with pytest.raises(wb.KernelFault):
+        gather_rows[(1,)](table, out, 64)
+
+
+def test_a_table_that_a_pre_hook_fills(capture):
+    row, out = torch.randn(64, device="cuda"), torch.empty(1, 64, device="cuda")
+
+    def fill(named):
+        named["table"][0] = row.data_ptr()
+
+    configs = [triton.Config({}, num_warps=warps, pre_hook=fill) for warps in (1, 4)]
+    table = torch.zeros(1, dtype=torch.int64, device="cuda")
+    triton.autotune(configs, key=[])(gather_rows)[(1,)](table, out, 64)
+    assert torch.equal(out[0], row)
 
 
 def test_an_exposed_tensor_is_still_named_by_argument(capture):

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
+from workbench.backends.tensors import storage_bytes
+from workbench.emulator.device import UNWRITTEN_BYTE
 from workbench.programs.emulation import Emulation
 from workbench.programs.torch.exposure import expose, unmap_if_moved
 from workbench.support.errors import WorkbenchError
@@ -65,6 +67,8 @@ def _placed(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     result = function(*args, **kwargs)
     if function in _SHARING and on_gpu and not inputs:
         result = result.clone()  # It may share a NumPy array's memory.
+    if function in _UNWRITTEN and on_gpu and _is_dense(result):
+        storage_bytes(result.untyped_storage()).fill(UNWRITTEN_BYTE)
     for tensor in _tensors((result,)):
         _mark(tensor, on_gpu)
     return result
@@ -77,12 +81,20 @@ def is_gpu(device: Any) -> bool:
     return bool(device.type == "cuda")
 
 
+def mark_as_gpus(storage: Any) -> None:
+    vars(storage)[_MARK] = True
+
+
 def _tensors(values: Any) -> Iterator[Any]:
     for value in values:
         if isinstance(value, Tensor):
             yield value
         elif isinstance(value, (list, tuple)) and value and not isinstance(value[0], (int, float)):
             yield from _tensors(value)
+
+
+def _is_dense(tensor: Any) -> bool:
+    return type(tensor) is Tensor and tensor.layout == torch.strided
 
 
 def _mark(tensor: Any, on_gpu: bool) -> bool:
@@ -128,6 +140,11 @@ def _data_ptr(tensor: Any) -> int:
     return int(tensor.data_ptr())
 
 
+# Fresh host memory is often zero, which would hide a kernel that counts on that.
+_UNWRITTEN = {
+    *(torch.empty, torch.empty_like, torch.empty_strided, torch.empty_permuted),
+    *(Tensor.new_empty, Tensor.new_empty_strided),
+}
 _SHARING = {torch.as_tensor, torch.asarray}
 _ANSWERS: dict[Any, Callable[..., Any]] = {
     Tensor.device.__get__: lambda tensor: GPU if _on_gpu(tensor) else tensor.device,

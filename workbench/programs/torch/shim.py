@@ -8,16 +8,21 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch.utils import checkpoint
 from torch.utils._device import DeviceContext, _device_constructors
 
 from workbench.programs.emulation import Emulation
 from workbench.programs.torch.cuda import HIP_VERSION, cuda_functions
-from workbench.programs.torch.placement import HOST, Placement, is_gpu, placing
+from workbench.programs.torch.placement import HOST, Placement, is_gpu, mark_as_gpus, placing
 
 
 def install(undo: ExitStack, current: Callable[[], Emulation]) -> None:
+    loaders = torch.serialization._package_registry
     replacements: list[tuple[Any, str, Any]] = [
         *((torch.cuda, name, value) for name, value in cuda_functions(current).items()),
+        *((torch.cuda.nvtx, name, _ignore) for name in ("range_push", "range_pop", "mark")),
+        (torch._C, "_cuda_getCurrentRawStream", lambda device: 0),
+        (torch.serialization, "_package_registry", [_LOADER, *loaders]),
         (torch.version, "hip", HIP_VERSION),
         (torch.version, "cuda", None),
         (torch, "Generator", _generator_class()),
@@ -36,6 +41,8 @@ def install(undo: ExitStack, current: Callable[[], Emulation]) -> None:
     ]
     for owner, name, value in replacements:
         undo.enter_context(patch.object(owner, name, value, create=True))
+    checks = checkpoint._allowed_determinism_checks_to_fns
+    undo.enter_context(patch.dict(checks, default=_without_modes(checks["default"])))
     undo.callback(_restore_default_device, _default_device_name())
     undo.enter_context(placing())
 
@@ -47,6 +54,27 @@ def _placing(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*args, **kwargs)
 
     return with_mode
+
+
+def _without_modes(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A checkpoint compares devices that it read within an operation and outside one."""
+
+    def plainly(*args: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            return function(*args)
+
+    return plainly
+
+
+def _load_for_gpu(storage: Any, location: str) -> Any:
+    if not location.startswith("cuda"):
+        return None
+    mark_as_gpus(storage.untyped())
+    return storage
+
+
+# Its priority, what it saves and how it loads.
+_LOADER = (0, lambda storage: None, _load_for_gpu)
 
 
 def _operator_registration(impl: Callable[..., Any]) -> Callable[..., Any]:
@@ -123,6 +151,10 @@ def _autocast(initialize: Callable[..., None]) -> Callable[..., None]:
         initialize(self, device_type, dtype, *args, **kwargs)
 
     return on_host
+
+
+def _ignore(*args: Any) -> None:
+    pass
 
 
 def _uncompiled(model: Any = None, **options: Any) -> Any:

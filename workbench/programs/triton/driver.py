@@ -11,6 +11,7 @@ import triton
 from triton.backends.amd.driver import HIPDriver
 from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
+from triton.runtime import Autotuner, Heuristics, JITFunction
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from workbench.api.kernel import Kernel
@@ -124,10 +125,9 @@ def install(undo: ExitStack, current: Callable[[], Emulation]) -> None:
         (triton.runtime.driver, "_default", driver),
         (CompiledKernel, "_init_handles", remembering),
         (TensorDescriptor, "from_tensor", staticmethod(_taking_arrays(describe))),
-        *(
-            (kind, "run", _taking_arrays(kind.run))
-            for kind in (triton.JITFunction, triton.runtime.Autotuner, triton.runtime.Heuristics)
-        ),
+        (Autotuner, "run", _taking_arrays(Autotuner.run)),
+        (Heuristics, "run", _taking_arrays(Heuristics.run)),
+        (JITFunction, "run", _taking_arrays(inside_triton()(JITFunction.run))),
     ]
     for owner, name, value in replacements:
         undo.enter_context(patch.object(owner, name, value))
@@ -144,7 +144,6 @@ def _unload(loaded: "weakref.WeakSet[Any]") -> None:
 def _taking_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        with inside_triton():
-            return function(*for_triton(args), **for_triton(kwargs))
+        return function(*for_triton(args), **for_triton(kwargs))
 
     return call
