@@ -1,4 +1,4 @@
-"""`pytest --emulate` and `environment()`, each in a Python of its own."""
+"""`pytest --emulate` and `workbench exec -- python`, each in a Python of its own."""
 
 import os
 import subprocess
@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.programs.settings import VARIABLE, Settings
-from workbench.programs.triton import environment
+from workbench.programs.settings import VARIABLE
 
 pytest.importorskip("triton")
 TESTS = Path(__file__).parents[1]
@@ -151,7 +150,7 @@ def test_it_loads_nothing_heavy_unless_asked(tmp_path):
     assert done.returncode == 0, done.stdout
 
 
-def test_a_child_python_emulates_on_import_and_keeps_its_own_sitecustomize(tmp_path, monkeypatch):
+def test_under_exec_python_emulates_on_import_and_keeps_its_own_sitecustomize(tmp_path):
     pytest.importorskip("torch")
     (tmp_path / "sitecustomize.py").write_text("OWN = 'the user\\'s'")
     program = """
@@ -161,10 +160,15 @@ def test_a_child_python_emulates_on_import_and_keeps_its_own_sitecustomize(tmp_p
         from triton_kernels import add
         x = torch.ones(128, device="cuda")
         add[(1,)](x, x, x, 128, BLOCK=128)
+        from triton.testing import do_bench
+        do_bench(lambda: add[(1,)](x, x, x.clone(), 128, BLOCK=128))
         print(torch.cuda.get_device_properties(0).gcnArchName[:6], x.device, x.sum().item())
+        import ctypes
+        hip, address = ctypes.CDLL("libamdhip64.so"), ctypes.c_void_p
+        status = hip.hipMemset(address(x.data_ptr()), 0, ctypes.c_size_t(256))
+        print(status, hip.hipDeviceSynchronize(), x.sum().item())
     """
-    path = [str(tmp_path), str(TESTS), os.environ.get("PYTHONPATH", "")]
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(path))
-    variables = environment() | Settings("gfx942").environment()
-    done = python(tmp_path, "-c", textwrap.dedent(program), **variables)
-    assert done.stdout == "the user's False\ngfx942 cuda:0 256.0\n", done.stderr
+    command = ["exec", "--target", "gfx942", "--", sys.executable, "-c", textwrap.dedent(program)]
+    done = python(tmp_path, "-m", "workbench", *command)
+    assert "modelled for the MI300X" in done.stderr and "2 launches" in done.stderr
+    assert done.stdout == "the user's False\ngfx942 cuda:0 256.0\n0 0 128.0\n", done.stderr

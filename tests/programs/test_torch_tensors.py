@@ -39,6 +39,21 @@ def test_a_tensor_that_no_pointer_describes_is_refused():
         wb.attention(q, k.to_sparse(), v)
 
 
+def test_a_launch_writes_into_views_of_them():
+    kernel = wb.compile("""
+        __global__ void twice(const __bf16* const* rows, float* out) {
+          out[2 * threadIdx.x] = 2 * float(rows[0][threadIdx.x]);
+        }""")
+    x, out = torch.arange(64.0, requires_grad=True).bfloat16(), torch.zeros(64, 2)
+    kernel.launch(1, 64, [[x], out[:, 1]], backend="emulator")
+    assert torch.equal(out[:, 1], 2 * x.float()) and not out[:, 0].any()
+    kernel = wb.compile("__global__ void one(__bf16* x) { *x = 1; }")
+    kernel.launch(1, 1, [x], backend="emulator")
+    assert x[0] == 1
+    with pytest.raises(wb.WorkbenchError, match="takes a value"):
+        wb.compile("__global__ void k(int n) {}").launch(1, 1, [x])
+
+
 def test_from_triton_takes_them():
     pytest.importorskip("triton")
     from triton_kernels import add

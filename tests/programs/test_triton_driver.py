@@ -13,7 +13,7 @@ triton = pytest.importorskip("triton")
 import triton.language as tl  # noqa: E402
 from triton.testing import do_bench, do_bench_cudagraph  # noqa: E402
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
-from triton_kernels import DESCRIPTOR_TARGETS, accumulate, add, copy_tile, double, racy  # noqa: E402
+from triton_kernels import DESCRIPTOR_TARGETS, accumulate, add, copy_tile, double, racy, show  # noqa: E402
 
 TARGETS = {"gfx942": 64, "gfx950": 64, "gfx1250": 32}
 
@@ -151,6 +151,19 @@ def test_global_scratch_comes_from_the_programs_allocator(tmp_path):
     with wb.emulate("gfx950"):
         contextvars.copy_context().run(launch)
     assert [scratch.view(np.int32).tolist() for scratch in given] == [[0, 1, 2]]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_printing_and_assertions(target, capsys):
+    x = np.array([41, 42], np.int32)
+    with wb.emulate(target):
+        show[(2,)](x, 42, num_warps=1)
+        lines = capsys.readouterr().out.splitlines()
+        assert {line.split()[-1] for line in lines} == {"41", "42"}
+        assert all("value" in line for line in lines)
+        show[(2,)](x, 43, num_warps=1, debug=True)
+        with pytest.raises(wb.KernelFault, match="the value is too large"):
+            show[(2,)](x, 42, num_warps=1, debug=True)
 
 
 def test_a_finding_is_in_the_capture():

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.backends.device_arrays import DeviceArray, borrow, is_on_gpu
 from workbench.backends.interface import Arguments, Buffer, Extent, TensorMap, TensorMapField
+from workbench.backends.tensors import as_numpy, is_host_tensor
 from workbench.emulator import console
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain.code_object import Argument, KernelInfo
@@ -122,6 +123,8 @@ def _pack(name: str, value: Any) -> _Packed:
             inner = [b._replace(table=table) if b.table is None else b for b in items.buffers]
             buffers = [*inner, Buffer(name, array, 0)]
             return _Packed(null, POINTER_BYTES, buffers)
+    if is_host_tensor(value):
+        return _pack(name, as_numpy(name, value))
     if is_on_gpu(value):
         return _pack(name, borrow(name, value))
     raise WorkbenchError(
@@ -156,7 +159,7 @@ def _check_fit(
     slot = own or next((a for a in declared if a.offset <= offset < a.offset + a.size), None)
     if slot is None:
         return
-    is_pointer = isinstance(value, POINTERS) or is_on_gpu(value)
+    is_pointer = isinstance(value, POINTERS) or is_host_tensor(value) or is_on_gpu(value)
     given = "a pointer" if is_pointer else f"{getattr(value, 'dtype', 'a struct')} ({size} bytes)"
     wanted = "a pointer" if slot.kind == "global_buffer" else f"a value of {slot.size} bytes"
     is_address = is_pointer or isinstance(value, (np.uint64, np.int64, Mapping))

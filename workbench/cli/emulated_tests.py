@@ -9,7 +9,6 @@ from unittest.mock import patch
 
 import pytest
 
-from workbench.programs import triton
 from workbench.programs.capture import Capture
 from workbench.programs.emulation import Emulation, OverCap, Settings, process_emulation
 from workbench.programs.review import Review, Status, review
@@ -32,9 +31,7 @@ def start(config: pytest.Config, options: Any) -> "EmulatedTests":
             settings = _settings(options)
             capture = Capture.create(settings.capture)
             settings = replace(settings, capture=str(capture.file.path.parent))
-        undo.enter_context(
-            patch.dict(os.environ, program_environment(settings) | triton.environment())
-        )
+        undo.enter_context(patch.dict(os.environ, program_environment(settings)))
         undo.callback(process_emulation.cache_clear)
         process_emulation.cache_clear()
         emulation = process_emulation()

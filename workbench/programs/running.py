@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from workbench.api.kernel import HIP_SUFFIXES
-from workbench.programs import hip
+from workbench.programs import hip, triton
 from workbench.programs.settings import Settings
 from workbench.support.errors import WorkbenchError
 
@@ -17,7 +17,7 @@ KILLED = 128  # plus the signal's number, as a shell reports it
 
 def program_environment(settings: Settings) -> dict[str, str]:
     """The variables under which a process, and its children, launch into `settings.capture`."""
-    return settings.environment() | hip.environment(settings.target)
+    return settings.environment() | hip.environment(settings.target) | triton.environment()
 
 
 def run_program(command: Sequence[str], settings: Settings) -> int:

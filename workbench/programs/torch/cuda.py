@@ -11,11 +11,12 @@ import torch
 
 from workbench.model.devices import device_for
 from workbench.programs.emulation import Emulation
+from workbench.programs.torch.clock import milliseconds_between
 from workbench.programs.torch.placement import GPU, is_gpu
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.targets import Target
 
-HIP_VERSION = "7.0.0"
+HIP_VERSION = "7.1.0"  # as our libamdhip64 says
 
 
 def cuda_functions(current: Callable[[], Emulation]) -> dict[str, Any]:
@@ -164,7 +165,7 @@ class _Event:
         (emulation, start), (other, end) = self._recorded, end_event._recorded
         if other is not emulation:
             raise WorkbenchError("the events were recorded in two different emulations")
-        return 1e3 * emulation.seconds_between(start, end)
+        return milliseconds_between(emulation, start, end)
 
     synchronize = wait = _always(None)
     query = _always(True)

@@ -3,18 +3,24 @@
 The program may have put the address in a table, or given it to HIP.
 """
 
+import ctypes
+import os
 import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from numpy.typing import NDArray
 
 from workbench.backends.tensors import storage_bytes
 from workbench.emulator.device import Allocation, Device
+from workbench.programs.hip.library import library_path
+from workbench.support.errors import WorkbenchError
 
 _lock = threading.RLock()
+_hip_path = cache(library_path)
 
 
 class _State(threading.local):
@@ -38,6 +44,7 @@ class _Exposure:
     def __init__(self, storage: Any) -> None:
         self.array, self.span = storage_bytes(storage), _span(storage)
         self.mapped: weakref.WeakKeyDictionary[Device, Allocation] = weakref.WeakKeyDictionary()
+        self.is_registered = False
         self.end = weakref.finalize(storage, _unmap, id(storage))
         self.end.atexit = False
 
@@ -47,6 +54,13 @@ class _Exposure:
         if size and not device.find(first) and not device.find(first + size - 1):
             name = f"the tensor at {first:#x}"
             self.mapped[device] = device.adopt(self.array, name, at_host_address=True)
+
+    def register_with_hip(self) -> None:
+        """Our libamdhip64 has its GPU in another process, which copies registered memory."""
+        if not self.is_registered and self.span[1] and (hip := _loaded_hip()):
+            first, size = self.span
+            status = hip.hipHostRegister(ctypes.c_void_p(first), ctypes.c_size_t(size), 0)
+            self.is_registered = not status
 
 
 _exposures: dict[int, _Exposure] = {}  # by the id of the storage
@@ -59,6 +73,7 @@ def expose(device: Device, storage: Any) -> None:
         if id(storage) not in _exposures:
             _exposures[id(storage)] = _Exposure(storage)
         _exposures[id(storage)].map_into(device)
+        _exposures[id(storage)].register_with_hip()
 
 
 def unmap_if_moved(storage: Any) -> None:
@@ -81,8 +96,19 @@ def map_exposed(device: Device) -> list[tuple[Any, NDArray[Any]]]:
 
 
 def _unmap(key: int) -> None:
-    for device, allocation in list(_exposures.pop(key).mapped.items()):
+    exposure = _exposures.pop(key)
+    for device, allocation in list(exposure.mapped.items()):
         device.free(allocation)
+    if exposure.is_registered and (hip := _loaded_hip()):
+        hip.hipHostUnregister(ctypes.c_void_p(exposure.span[0]))
+
+
+def _loaded_hip() -> ctypes.CDLL | None:
+    """Ours, if the program has loaded it."""
+    try:
+        return ctypes.CDLL(_hip_path(), os.RTLD_NOLOAD)
+    except (OSError, WorkbenchError):
+        return None
 
 
 def _span(storage: Any) -> tuple[int, int]:

@@ -5,7 +5,6 @@ reference on the host must not see a kernel overwrite it.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -33,22 +32,18 @@ class Placement(TorchFunctionMode):  # type: ignore[misc]
             return function(*args, **kwargs or {})
         return _placed(function, args, kwargs or {})
 
+    def __enter__(self) -> None:
+        """A second one would take what the first passes down for the host's."""
+        if not any(isinstance(mode, Placement) for mode in _get_current_function_mode_stack()):
+            super().__enter__()
 
-@contextmanager
-def placing() -> Iterator[None]:
-    """Has the mode on in this thread, whatever other modes come and go meanwhile."""
-    if any(isinstance(mode, Placement) for mode in _get_current_function_mode_stack()):
-        yield
-        return
-    ours = Placement()
-    torch._C._push_on_torch_function_stack(ours)
-    try:
-        yield
-    finally:
-        depth = torch._C._len_torch_function_stack()
-        for mode in reversed([torch._C._pop_torch_function_stack() for _ in range(depth)]):
-            if mode is not ours:
-                torch._C._push_on_torch_function_stack(mode)
+    def __exit__(self, *error: object) -> None:
+        """A default device may have been set meanwhile, and that is a mode too."""
+        if self in _get_current_function_mode_stack():
+            depth = torch._C._len_torch_function_stack()
+            for mode in reversed([torch._C._pop_torch_function_stack() for _ in range(depth)]):
+                if mode is not self:
+                    torch._C._push_on_torch_function_stack(mode)
 
 
 def _placed(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ from torch.utils._device import DeviceContext, _device_constructors
 
 from workbench.programs.emulation import Emulation
 from workbench.programs.torch.cuda import HIP_VERSION, cuda_functions
-from workbench.programs.torch.placement import HOST, Placement, is_gpu, mark_as_gpus, placing
+from workbench.programs.torch.placement import HOST, Placement, is_gpu, mark_as_gpus
 
 
 def install(undo: ExitStack, current: Callable[[], Emulation]) -> None:
@@ -44,13 +44,13 @@ def install(undo: ExitStack, current: Callable[[], Emulation]) -> None:
     checks = checkpoint._allowed_determinism_checks_to_fns
     undo.enter_context(patch.dict(checks, default=_without_modes(checks["default"])))
     undo.callback(_restore_default_device, _default_device_name())
-    undo.enter_context(placing())
+    undo.enter_context(Placement())
 
 
 def _placing(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def with_mode(*args: Any, **kwargs: Any) -> Any:
-        with placing():
+        with Placement():
             return function(*args, **kwargs)
 
     return with_mode
@@ -112,7 +112,7 @@ def _default_device(handler: Callable[..., Any]) -> Callable[..., Any]:
     def handle(self: Any, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if function in _device_constructors() and kwargs.get("device") is None:
-            with placing():
+            with Placement():
                 return function(*args, **kwargs | {"device": self.device})
         return handler(self, function, types, args, kwargs)
 

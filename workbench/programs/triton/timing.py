@@ -17,6 +17,7 @@ from workbench.api.launch import Launch
 from workbench.backends.emulator import EmulatedLaunch
 from workbench.backends.options import LaunchOptions
 from workbench.programs.emulation import Emulation
+from workbench.programs.torch.clock import milliseconds_between
 from workbench.programs.triton.memory import Loan
 
 
@@ -82,7 +83,9 @@ def try_out(
     options = LaunchOptions("emulator", check=False, sample=1)
     request = kernel.request(grid, block, loan.args, lds, options)
     with loan.restored():
-        execution = EmulatedLaunch(request, emulation.device, emulation.settings.cap).run()
+        execution = EmulatedLaunch(request, emulation.device, emulation.settings.cap).run(
+            prints=False
+        )
         _trial.seconds.append(Launch(request, execution).modelled_seconds())
     return True
 
@@ -91,11 +94,11 @@ def milliseconds(emulation: Emulation, function: Callable[[], object]) -> float:
     """The model gives the same time for every run, so one run will do."""
     start = emulation.mark()
     function()
-    seconds = emulation.seconds_between(start, emulation.mark())
-    if not seconds:
+    elapsed = milliseconds_between(emulation, start, emulation.mark())
+    if not elapsed:
         message = "the function launched no kernel, and torch's own work has no modelled time"
         warnings.warn(message, stacklevel=4)
-    return 1e3 * seconds or math.nan
+    return elapsed or math.nan
 
 
 # These two run with the globals of triton.testing, and with the defaults of what they replace.
