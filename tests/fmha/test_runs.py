@@ -20,7 +20,8 @@ def command(capsys, line):
 
 
 def test_the_result_line(capsys):
-    status, out, err = command(capsys, f"./tile_example_fmha_fwd {SMALL} -kname=1 --target gfx950")
+    options = "--target gfx950 --backend emulator"
+    status, out, err = command(capsys, f"./tile_example_fmha_fwd {SMALL} -kname=1 {options}")
     assert status == 0 and "emulator" in err and "ran 4 of 4 workgroups; no finding" in err
     assert re.fullmatch(
         r"\[bf16\|batch\|bhsd\] b:1, h:2/1, s:200/200, d:256/256, scale_s:0.0625, bias:n, "
@@ -53,8 +54,8 @@ def test_exit_statuses(capsys, extra, status, ending, note):
 def test_a_long_emulation_is_sampled_unless_told(capsys, monkeypatch):
     monkeypatch.setattr(runs, "_MOST_FLOP_RUN_WHOLE", 1)
     monkeypatch.setattr(runs, "_FLOP_OF_A_SAMPLE", 1)
-    assert "ran 8 of 12" in command(capsys, f"{SMALL} -h=6")[2]
-    assert "valid:y" in command(capsys, f"{SMALL} -h=6 --sample all")[1]
+    assert "ran 8 of 12" in command(capsys, f"{SMALL} -h=6 --backend emulator")[2]
+    assert "valid:y" in command(capsys, f"{SMALL} -h=6 --backend emulator --sample all")[1]
 
 
 def test_sampling_checks_exactly_the_rows_that_ran():
