@@ -32,7 +32,7 @@ def process(choice, target="gfx950"):
     return run(build_program(HERE / "process.hip", target), choice, target=target)
 
 
-@pytest.mark.parametrize("name", ["memory.hip", "graphs.hip"])
+@pytest.mark.parametrize("name", ["memory.hip", "graphs.hip", "narrow.hip"])
 @pytest.mark.parametrize(
     "target",
     ["gfx950", *(pytest.param(one, marks=pytest.mark.wide) for one in ("gfx942", "gfx1250"))],

@@ -77,10 +77,11 @@ def _build_host(
     )
     copy.write_text(source.text, encoding="utf-8", errors="replace")
     bundle.write_bytes(offload_bundle(target, code))
-    wave_size = find_target(target).wave_size
+    gpu = find_target(target)
+    traits = [f"-DWB_HOST_WAVE_SIZE={gpu.wave_size}", f"-DWB_HOST_{gpu.fp8}"]
     _run(
         *(*tools.clang, "-x", "hip", "--cuda-host-only", f"--offload-arch={target}", "-fPIE"),
-        *("-O2", "-std=c++20", "-fuse-cuid=none", "-w", f"-DWB_HOST_WAVE_SIZE={wave_size}"),
+        *("-O2", "-std=c++20", "-fuse-cuid=none", "-w", *traits),
         *("-Xclang", "-fcuda-include-gpubinary", "-Xclang", bundle, "-MD", "-MF", rule),
         *(f"-ffile-prefix-map={copy}={source.name}", f"-I{Path(source.name).parent}"),
         *(*compiling, f"-I{shipped_folder('kernels')}"),
