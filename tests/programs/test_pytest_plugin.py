@@ -123,9 +123,12 @@ def test_each_launch_is_charged_to_its_case(tmp_path, workers):
 
 def test_a_sample_never_passes_and_kernels_are_chosen_by_name(tmp_path):
     options = ("--emulate=gfx950", "--emulate-sample=2", "--emulate-kernel=a*")
+    (tmp_path / "test_loading.py").write_text(
+        "import test_cases\ntest_cases.add_up(128 * 1024)\ndef test_large_module(): pass"
+    )
     done, outcomes = run_cases(tmp_path, *options, "-k", "clean or large or user or thread")
     assert outcomes.pop("clean")[0] == outcomes.pop("thread")[0] == "passed"
-    assert sorted(outcomes) == sorted(LARGE) and "1 not checked" in done.stdout
+    assert sorted(outcomes) == sorted([*LARGE, "loading"]) and "1 not checked" in done.stdout
     assert all(kind == "skipped" and "2 of 1,024" in why for kind, why in outcomes.values())
 
 

@@ -76,10 +76,15 @@ class EmulatedTests:
         return f"emulate: {self._emulation.target.name}; any time that a test reads is modelled"
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(self) -> Generator[None, Any, Any]:
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, Any]:
+        """What a module launches as it loads counts for all of its tests."""
         report = yield
-        if (launches := self._take()).failures and not report.failed:
+        launches = self._take()
+        if launches.failures and not report.failed:
             report.outcome, report.longrepr = "failed", _text(launches.failures)
+        elif not launches.failures and (why := _cut_short(launches)):
+            report.outcome, report.longrepr = "skipped", (str(collector.path), None, why)
+            report.result = []
         return report
 
     @pytest.hookimpl(wrapper=True)
