@@ -1,4 +1,4 @@
-"""Prints the fitted values of workbench/model/constants.toml. It reads the batch-1 rows alone.
+"""Prints the fitted values of workbench/model/constants.toml, from the unmasked batch-1 rows.
 
 Cycles depend a little on the clock, so run it again after changing the values.
 """
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.experiments.calibration.attention import model_shapes, published
+from workbench.experiments.calibration.attention import FITTED, model_shapes, published
 from workbench.model.devices import find_device
 
 CLOCKS, LAUNCH_MICROSECONDS = range(800, 2000, 10), np.arange(0, 10, 0.5)
@@ -22,7 +22,7 @@ def squared_log_error(rows, device, loaded_mhz, launch):
 
 
 if __name__ == "__main__":
-    table = published().query("b == 1")
+    table = published().query(FITTED)
     table["cycles"] = model_shapes(table)["cycles"]
     devices = [(find_device(name), rows) for name, rows in table.groupby("device")]
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
+from workbench.cli import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([ROOT / "README.md", ROOT / "data/README.md", *ROOT.glob("docs/*.md")])
@@ -29,6 +30,16 @@ def test_the_readme_lists_every_page_and_notebook():
     readme = (ROOT / "README.md").read_text()
     listed = [path for path in PAGES + NOTEBOOKS if path.parent != ROOT]
     assert not [path for path in listed if f"({path.relative_to(ROOT)}" not in readme]
+
+
+def test_each_of_the_readmes_figures_names_its_command_or_says_that_none_can():
+    section = (ROOT / "README.md").read_text().partition("## Figures\n")[2].partition("\n## ")[0]
+    ways = re.findall(r"\| ([^|]+) \|$", section, re.MULTILINE)[1:]
+    assert ways
+    for way in ways:
+        if not way.startswith("No command can"):
+            program, first = re.match(r"`(workbench|pytest) ([^ `]+)", way).groups()
+            assert first in COMMANDS if program == "workbench" else (ROOT / first).exists()
 
 
 def test_the_api_page_lists_every_public_name():

@@ -1,5 +1,8 @@
 """What the sm_90 target does on the host: cubins, choices, refusals and the recorded runs."""
 
+import dataclasses
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,6 +126,50 @@ def test_speedups_are_geometric_means():
     assert table.loc["ours"].tolist() == pytest.approx([4, 2, 2])
 
 
+def test_speedups_keep_tuned_held_out_and_peaked_shapes_apart():
+    cases = {("tuned", 1): 3, ("held out", 1): 2, ("held out", 16): 1}
+    rows = [
+        (*case, "a shape", label, rate)
+        for case, ours in cases.items()
+        for label, rate in {"FlashAttention-2": 0.5, "cuDNN": 1, "ours": ours}.items()
+    ]
+    table = pd.DataFrame(rows, columns=["use", "q_scale", "shape", "label", "tflops"])
+    found = benchmark.speedups(table)["over cuDNN"].xs("ours", level="label")
+    assert found.to_dict() == pytest.approx(cases)
+
+
+@pytest.mark.parametrize(
+    ("header", "addition", "stale"),
+    [
+        ("attention/softmax.hpp", "constexpr int kNew = 1;", True),
+        ("attention/softmax.hpp", "\n// A comment.", False),
+        ("attention/softmax.hpp", "#ifdef __AMDGCN__\nconstexpr int kNew = 1;\n#endif", False),
+    ],
+)
+def test_a_recording_goes_stale_with_its_source(
+    only_an_a100, monkeypatch, tmp_path, capsys, header, addition, stale
+):
+    table = recordings.recorded("phases").assign(kernel_hash=recordings.kernel_hash("phases"))
+    shutil.copytree(shipped_folder("kernels"), tmp_path / "kernels")
+    with (tmp_path / "kernels" / header).open("a") as file:
+        file.write(addition)
+    monkeypatch.setattr(recordings, "recorded", lambda _: table)
+    monkeypatch.setattr(recordings, "shipped_folder", tmp_path.joinpath)
+    assert main(["record", "phases", "--show"]) == 0
+    for words in (capsys.readouterr().out, recordings.evidence("phases")[1]):
+        assert ("it is stale" in words) == stale
+
+
+def test_a_recording_of_0_1_0_opens_and_says_that_it_has_no_hash(monkeypatch, capsys):
+    table = recordings.recorded("attention")
+    as_in_0_1_0 = table.query("use == 'tuned' and q_scale == 1").drop(
+        columns=["kernel_hash", "use", "q_scale"]
+    )
+    monkeypatch.setattr(recordings, "recorded", lambda _: as_in_0_1_0)
+    assert main(["record", "attention", "--show"]) == 0
+    assert "no hash of its kernels" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("name", recordings.EXPERIMENTS)
 def test_a_recorded_run_says_where_it_comes_from(only_an_a100, name, capsys):
     table, source = recordings.evidence(name)
@@ -139,9 +186,9 @@ def test_a_recorded_run_says_where_it_comes_from(only_an_a100, name, capsys):
 )
 def test_a_notebook_shows_the_recorded_run(only_an_a100, name, notebook):
     """nbval skips these cells' outputs, since a GPU would measure them anew."""
-    outcome = wb.study(name)["on_hopper"].compute()
-    assert outcome.holds
-    assert outcome.conclusion in (shipped_folder("notebooks") / f"{notebook}.ipynb").read_text()
+    step = dataclasses.replace(wb.study(name)["on_hopper"])
+    assert step.outcome.holds
+    assert step.conclusion in (shipped_folder("notebooks") / f"{notebook}.ipynb").read_text()
 
 
 @pytest.mark.parametrize(

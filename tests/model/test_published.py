@@ -41,7 +41,7 @@ def test_the_record_stands_in_for_the_download(monkeypatch, tmp_path):
     monkeypatch.setenv("WORKBENCH_AITER", str(tmp_path))
     table = attention.attention_errors()
     assert len(table) == len(attention.published())
-    assert set(table.query("use == 'held out'").b) == {8}
+    assert table.query("use == 'fitted'")[["b", "causal"]].value_counts().to_dict() == {(1, 0): 12}
     assert table.query("b == 8").error.abs().median() <= 0.135
 
 

@@ -12,6 +12,7 @@ from nbclient import NotebookClient
 
 from workbench.cli import main
 from workbench.studies import STUDIES, study
+from workbench.studies.framework import NOT_IN_EXHIBITS
 from workbench.views import markup
 
 NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
@@ -58,7 +59,7 @@ def test_nbval_fails_on_exactly_the_steps_that_changed(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_is_committed_with_small_sound_outputs(path):
-    """nbval would pass a notebook that was saved with a failed claim."""
+    """nbval would pass a notebook that was saved with a failed claim or an unshown figure."""
     cells = code_cells(path)
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert any(is_compared(cell) and cell.outputs for cell in cells)
@@ -68,6 +69,7 @@ def test_a_notebook_is_committed_with_small_sound_outputs(path):
         data = dict(output.get("data", {}), text=output.get("text", ""))
         assert "application/vnd.jupyter.widget-view+json" not in data
         words = " ".join(str(value) for kind, value in data.items() if kind.startswith("text"))
+        assert NOT_IN_EXHIBITS not in words
         assert not re.search(r"NOT SHOWN|COULD NOT RUN|(?<![\w<.])/(home|tmp|work|root)/", words)
 
 

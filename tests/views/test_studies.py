@@ -8,8 +8,9 @@ import pytest
 
 from workbench import studies
 from workbench.cli import main
-from workbench.studies.framework import Exhibit, Outcome, Study
+from workbench.studies.framework import NOT_IN_EXHIBITS, Exhibit, Outcome, Study
 from workbench.support.errors import WorkbenchError
+from workbench.views.steps import step_html
 
 HOSTILE = "<script>$a_$</script>"
 
@@ -58,6 +59,40 @@ def test_exit_status_follows_the_evidence(toy, capsys, after, status, words):
     toy.after = after
     assert main(["study", "toy"]) == status
     assert words in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("words", "missing"),
+    [
+        ("It takes 1,024 cycles, or 12.3 ms, with d=128 on 3 tiles.", ""),
+        ("It loses 0.5%, or 12%, on an MI355X with 32x32x16.", ""),
+        ("It takes 1,025 cycles, in 65 KiB.", "1,025 or 65"),
+        ("It takes 12.345 ms.", "12.345"),  # The table has only 12.35.
+        ("There are 12 of them.", "12"),
+        ("The picture has 777, and the claim has 99.", "777 or 99"),
+    ],
+)
+def test_a_conclusion_names_the_figures_that_no_exhibit_shows(words, missing):
+    table = pd.DataFrame({"value": [1024, 12.3451, -0.52]})
+    drawn = pd.DataFrame({"x": range(20), "y": 777})
+    evidence = [
+        Exhibit("In 64 KiB", table),
+        Exhibit("A line", drawn, "charts.lines", {"x": "x", "y": "y"}),
+    ]
+    study = Study("toy", "A toy", "What does it take?")
+
+    @study.step("Cost", claim="It is under 99.")
+    def cost():
+        """It runs at d=128."""
+        return Outcome(evidence=evidence, conclusion=words, holds=True)
+
+    assert cost.conclusion == (f"{words} ({NOT_IN_EXHIBITS} {missing}.)" if missing else words)
+    for shown in (
+        " ".join(cost.text().split()),
+        step_html(cost),
+        study.conclusions().conclusion[0],
+    ):
+        assert (NOT_IN_EXHIBITS in shown) == bool(missing)
 
 
 def test_unknown_names_list_the_known_ones(toy, capsys):

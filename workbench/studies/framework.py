@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from workbench.studies.quoting import unsupported_figures
 from workbench.support.displays import show
 from workbench.support.errors import WorkbenchError
 from workbench.support.spelling import unknown_name
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SHOWN = "Shown"
+NOT_IN_EXHIBITS = "No exhibit shows"
 _SMALL_TABLE = (12, 8)
 
 
@@ -101,6 +103,16 @@ class Step:
             return self._outcome.verdict
         return "COULD NOT RUN" if self.error else "Not run yet"
 
+    @property
+    def conclusion(self) -> str:
+        """The outcome's, and then any figure in it that the reader is not shown."""
+        outcome = self.outcome
+        tables = [one.table for one in outcome.exhibits.values() if one.readable]
+        shown = [self.experiment, *outcome.exhibits, *(f"{table_text(t)} {len(t)}" for t in tables)]
+        if missing := unsupported_figures(outcome.conclusion, "\n".join(shown)):
+            return f"{outcome.conclusion} ({NOT_IN_EXHIBITS} {' or '.join(missing)}.)"
+        return outcome.conclusion
+
     def figures(self) -> list[Figure]:
         """Before and after side by side, then each drawn piece of evidence."""
         return list(show("figures", self.outcome))
@@ -111,7 +123,7 @@ class Step:
         for heading, exhibit in outcome.exhibits.items():
             if exhibit.readable:
                 parts.append(f"{heading}\n{textwrap.indent(table_text(exhibit.table), '  ')}")
-        parts.append(_wrap(f"{outcome.verdict}. {outcome.conclusion}"))
+        parts.append(_wrap(f"{outcome.verdict}. {self.conclusion}"))
         return "\n\n".join(filter(None, parts))
 
     def __repr__(self) -> str:
@@ -153,7 +165,7 @@ class Study:
 
     def conclusions(self) -> pd.DataFrame:
         """Runs every step: its claim, whether it holds, and what it found."""
-        rows = [(s.name, s.claim, bool(s.outcome.holds), s.outcome.conclusion) for s in self.steps]
+        rows = [(s.name, s.claim, bool(s.outcome.holds), s.conclusion) for s in self.steps]
         return pd.DataFrame(rows, columns=["step", "claim", "holds", "conclusion"])
 
     def stepper(self) -> Any:

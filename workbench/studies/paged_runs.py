@@ -15,6 +15,8 @@ from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import Run, run_variant
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from workbench.api.launch import Launch
 
 # One workgroup is run and validated. The model traces whichever others it needs.
@@ -25,9 +27,10 @@ NO_TRITON = "Triton's figures are missing: pip install 'fmha-workbench[triton]'.
 
 class Cost(NamedTuple):
     valid: bool
-    cycles: float
-    ms: float
-    barrier_share: float  # Of the waves' cycles.
+    cycles: float = math.nan
+    ms: float = math.nan
+    barrier_share: float = math.nan  # Of the waves' cycles.
+    roofs: pd.DataFrame | None = None
 
 
 def paged_problem(prec: str, **shape: object) -> Problem:
@@ -55,7 +58,7 @@ def has_triton() -> bool:
 def triton_cost(problem: Problem, tiling: tuple[int, ...]) -> Cost:
     """NaN where Triton is not installed."""
     if not has_triton():
-        return Cost(True, math.nan, math.nan, math.nan)
+        return Cost(valid=True)
     from workbench.experiments.baselines.triton_attention import Tiling
     from workbench.experiments.baselines.triton_paged import launch_paged
 
@@ -73,4 +76,5 @@ def _inputs(problem: Problem) -> Tensors:
 def _cost(valid: bool, launch: Launch) -> Cost:
     profile = launch.profile()
     shares = profile.by_cause().set_index("cause")["share"]
-    return Cost(valid, profile.cycles, profile.seconds * 1e3, float(shares.get("barrier", 0)))
+    barriers = float(shares.get("barrier", 0))
+    return Cost(valid, profile.cycles, profile.seconds * 1e3, barriers, profile.roofline())

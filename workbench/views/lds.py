@@ -140,7 +140,7 @@ def lds_map(
     """`launch.lds_map()`: each region from its write to its last read, over the first `barriers`.
 
     `requested` and `limit` are bytes, as in `launch.lds_budget`. Bytes that two regions need at
-    once, and bytes beyond the allocation, are hatched.
+    once, and bytes beyond the request, are hatched.
     """
     ax = style.axes(ax)
     table = table if barriers is None else table[table["written"] < barriers]
@@ -155,7 +155,7 @@ def lds_map(
     marks = {"two regions at once": (_clashes(lives), "xxx")}
     if requested is not None:
         outside = [(a, b, max(low, requested), high) for _, a, b, low, high in lives]
-        marks["outside the allocation"] = ([box for box in outside if box[2] < box[3]], "///")
+        marks["beyond the request"] = ([box for box in outside if box[2] < box[3]], "///")
     for name, (boxes, hatch) in marks.items():
         look: dict[str, Any] = {
             "fill": False,
@@ -166,7 +166,7 @@ def lds_map(
         for box in boxes:
             ax.add_patch(_rectangle(*box, **look))
         handles += [Patch(label=name, **look)] if boxes else []
-    for name, size, dashes in (("allocated", requested, "--"), ("limit", limit, ":")):
+    for name, size, dashes in (("requested", requested, "--"), ("limit", limit, ":")):
         if size is not None:
             label = f"{name}: {size / KIB:g} KiB"
             handles.append(ax.axhline(size, color=style.INK, lw=1, ls=dashes, label=label))

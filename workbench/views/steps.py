@@ -48,13 +48,13 @@ def display_step(step: Step) -> None:
             display({"text/html": part}, raw=True)
         else:
             display(part)
-    words = f"{step.outcome.verdict}. {step.outcome.conclusion}"
+    words = f"{step.outcome.verdict}. {step.conclusion}"
     display({"text/html": _conclusion(step), "text/plain": words}, raw=True)
 
 
 def _conclusion(step: Step) -> str:
     outcome = step.outcome
-    return markup.verdict(outcome.holds, f"{outcome.verdict}.", outcome.conclusion, step.claim)
+    return markup.verdict(outcome.holds, f"{outcome.verdict}.", step.conclusion, step.claim)
 
 
 def _parts(outcome: Outcome) -> Iterator[str | Figure]:

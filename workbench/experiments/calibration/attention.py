@@ -10,7 +10,8 @@ from workbench.experiments.baselines import amd_attention
 from workbench.model.devices import find_device
 from workbench.toolchain.discovery import shipped_folder
 
-SHAPE = ["device", "b", "h", "h_k", "s", "d"]
+SHAPE = ["device", "b", "h", "h_k", "s", "d", "causal"]
+FITTED = "b == 1 and causal == 0"  # The rows that scripts/fit_clock.py reads.
 RECORDED = shipped_folder("data") / "attention-modelled.csv"
 
 
@@ -20,18 +21,20 @@ def published() -> pd.DataFrame:
     return rows.rename(columns={"tflops": "published"}).reset_index(drop=True)
 
 
-def model_shape(device: str, b: int, h: int, h_k: int, s: int, d: int) -> dict[str, Any]:
+def model_shape(
+    device: str, b: int, h: int, h_k: int, s: int, d: int, causal: int
+) -> dict[str, Any]:
     """The kernel's path does not depend on its data, so untouched zeros stand in for it."""
     q, k, v, out = (np.zeros((b, s, n, d), bfloat16).swapaxes(1, 2) for n in (h, h_k, h_k, h))
     target = find_device(device).target.name
     launch = amd_attention.launch_attention(
-        q, k, v, out, causal=False, target=target, backend="emulator", check=False, sample=1
+        q, k, v, out, causal=bool(causal), target=target, backend="emulator", check=False, sample=1
     )
-    profile = launch.profile(device)
+    profile, flop = launch.profile(device), (2 if causal else 4) * b * h * s * s * d
     return {
         "cycles": profile.cycles,
         "clock_mhz": profile.summary()["clock_mhz"],
-        "modelled": round(4 * b * h * s * s * d / profile.seconds / 1e12, 1),
+        "modelled": round(flop / profile.seconds / 1e12, 1),
     }
 
 
@@ -46,5 +49,5 @@ def attention_errors() -> pd.DataFrame:
     modelled = model_shapes(shapes) if amd_attention.available() else pd.read_csv(RECORDED)
     table = shapes.merge(modelled, on=SHAPE, validate="one_to_one")
     table["error"] = table["published"] / table["modelled"] - 1
-    table["use"] = np.where(table["b"] == 1, "fitted", "held out")
+    table["use"] = np.where(table.index.isin(table.query(FITTED).index), "fitted", "held out")
     return table

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from workbench.api.kernel import Kernel
@@ -12,12 +13,16 @@ from workbench.fmha.pipelines.lds_plans import FAULTY_LDS_PLANS, LDS_PLANS
 from workbench.fmha.pipelines.variant import Variant
 from workbench.fmha.problem import Problem
 from workbench.fmha.runs import Run
-from workbench.studies.d256.experiments import SMALL, STUDY, UPSTREAM, emulate, span, variant_with
+from workbench.studies.d256.experiments import SMALL, STUDY, UPSTREAM, emulate, variant_with
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.mutants import mutants_of
+from workbench.studies.quoting import extent
+from workbench.studies.tables import facts, labelled
 
 REPORTED_PERCENT = 2
-_NEAR = 2  # "About" is taken as within this factor.
+_NEAR, _FAR = 2, 5  # "About" is taken as within the first factor, and "far" as beyond the second.
+_CK_RTOL = _CK_ATOL = 0.01
+_PERCENT = "{:.1f}%"
 _SCHEDULES: tuple[str | int, ...] = ("early", "late", 1, 2)
 _LENGTHS = (128, 256, 512, 1024)
 # A head is as likely to be wrong as any other, so two stand for upstream's 32.
@@ -81,13 +86,12 @@ def schedules() -> Outcome:
             (plan, inputs, schedule if isinstance(schedule, str) else f"seed {schedule}", percent)
         )
     table = pd.DataFrame(rows, columns=["plan", "inputs", "schedule", "wrong"])
-    ranges = table.groupby(["inputs", "plan"])["wrong"].agg(["min", "max"])
-    by_ck = {plan: span(*ranges.loc[("CK's", plan), :]) for plan in FAULTY_LDS_PLANS}
+    by_ck = table[table["inputs"] == "CK's"].groupby("plan")["wrong"].agg(extent, "{:.3g}%")
     wrong = table.groupby(table["plan"].isin(FAULTY_LDS_PLANS))["wrong"]
 
     def exhibit(inputs: str) -> Exhibit:
         rows = table[table["inputs"] == inputs]
-        wide = rows.pivot_table("wrong", "plan", "schedule", sort=False).round(2)
+        wide = rows.pivot_table("wrong", "plan", "schedule", sort=False)
         return Exhibit(f"Wrong outputs with {inputs} inputs, %", wide)
 
     return Outcome(
@@ -132,12 +136,19 @@ def suspects() -> Outcome:
         evidence=[
             Exhibit("Faults that spoil K (dashed: upstream's 2%)", of_k, "charts.lines", look),
             Exhibit("Wrong outputs, %", wide),
+            facts(
+                "The overlapping plan with neither race",
+                {"output": control.status, "findings": control.finding_count},
+            ),
         ],
         conclusion=f"Within a factor of {_NEAR} of {REPORTED_PERCENT}% are: "
         + "; ".join(f"{fault} at s={lengths}" for fault, lengths in near.items())
-        + f". Spoiling V gives {span(of_v['wrong'].min(), of_v['wrong'].max())}. With neither "
+        + f". Spoiling V gives {extent(of_v['wrong'], _PERCENT)}. With neither "
         f"race, the overlapping plan is {control.status} and has {control.finding_count} findings.",
-        holds=set(near.index) == set(of_k["fault"]) and control.valid and not control.finding_count,
+        holds=set(near.index) == set(of_k["fault"])
+        and of_v["wrong"].min() > _FAR * REPORTED_PERCENT
+        and control.valid
+        and not control.finding_count,
     )
 
 
@@ -146,9 +157,9 @@ def suspects() -> Outcome:
     claim="Without a mask, CK's test passes a kernel that reads the wrong K; our inputs do not.",
 )
 def blind_spot() -> Outcome:
-    """Inputs in [0, 1) make all scores alike, so a row's output is close to the mean of V,
-    whatever K holds. Only a causal row with few keys can stray from it. The three faults that
-    spoil K run on 1,024 keys with no mask."""
+    """If inputs in [0, 1) make all scores alike, a row's output is close to the mean of V, whatever
+    K holds, and only a causal row with few keys can stray from it. The right kernel and the three
+    faults that spoil K run on 1,024 keys with no mask."""
     unmasked = _TWO_HEADS.replace(s=128, s_k=1024, mask="0")
     rows = {}
     for name, suspect in _suspects().items():
@@ -160,10 +171,15 @@ def blind_spot() -> Outcome:
                 "wrong by ours %": round(100 * ours.validation.wrong_share, 1),
                 "findings": ", ".join(sorted(set(ours.findings["kind"]))) or "none",
             }
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("fault")
+    table = labelled(rows, "fault")
     by_ck, by_us = table["wrong by CK's test %"], table["wrong by ours %"]
     causal = _suspects()["swizzle mismatch"].run(_TWO_HEADS, "late").validation.rows
     per_row = causal.groupby("row")["wrong_by_ck"].sum()
+    last_wrong = per_row[per_row > 0].index.max()
+    flat = {
+        f"{name} inputs": _percent_flat(unmasked.replace(init=i)) for name, i in _INPUTS.items()
+    }
+    flat_on_cks = flat["CK's inputs"]
     bands = per_row.groupby(per_row.index // 16 * 16).sum() / (16 * _TWO_HEADS.h * _TWO_HEADS.d)
     by_row = (100 * bands).rename("wrong").reset_index()
     look = {"x": "row", "y": "wrong", "xlabel": "query row, in bands of 16"}
@@ -171,10 +187,19 @@ def blind_spot() -> Outcome:
     return Outcome(
         evidence=[
             Exhibit("The swizzle mismatch under a causal mask", by_row, "charts.lines", look),
+            facts("Its rows", {"rows": len(per_row), "last that CK's test faults": last_wrong}),
             Exhibit("With no mask", table),
+            facts("Right outputs within CK's tolerance of the mean of V, %", flat),
         ],
-        conclusion=f"With a causal mask, CK's test sees no wrong value after row "
-        f"{per_row[per_row > 0].index.max()} of {_TWO_HEADS.s}. With no mask it sees "
-        f"{span(by_ck.min(), by_ck.max())} wrong, and ours {span(by_us.min(), by_us.max())}.",
-        holds=bool(by_ck.max() == 0 and by_us.min() > 50),
+        conclusion=f"With a causal mask, CK's test sees no wrong value after row {last_wrong} of "
+        f"{len(per_row)}. With no mask it sees {extent(by_ck, _PERCENT)} wrong, and ours "
+        f"{extent(by_us, _PERCENT)}: on its inputs, the mean of V would pass for "
+        f"{flat_on_cks:.1f}% of the outputs.",
+        holds=bool(by_ck.max() == 0 and by_us.min() > 50 and flat_on_cks == 100),
     )
+
+
+def _percent_flat(problem: Problem) -> float:
+    tensors = emulate(problem, variant_with(lds_plan="fixed")).tensors
+    mean = tensors.v.astype(float).mean(axis=2, keepdims=True)
+    return 100 * float(np.isclose(mean, tensors.o.astype(float), _CK_RTOL, _CK_ATOL).mean())

@@ -14,6 +14,7 @@ from workbench.probes.cycles import Profile
 from workbench.studies.d256.experiments import SMALL, STUDY, TARGET, UPSTREAM, emulate, variant_with
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.support.errors import Unsupported
+from workbench.support.table_text import number_text
 from workbench.targets import KIB, find_target
 
 DEVICE = "MI350X"
@@ -46,7 +47,7 @@ def double_buffering() -> Outcome:
     return Outcome(
         evidence=[
             Exhibit(
-                "Query rows x keys (dashed: a CU's LDS)",
+                f"Query rows x keys (dashed: a CU's {limit // KIB} KiB)",
                 table[["tile", "KiB"]],
                 "charts.bars",
                 look,
@@ -95,16 +96,18 @@ def cycles() -> Outcome:
         )
     columns = ["shape", "buffers", "modelled cycles", "modelled ms", "CK's published ms", "ratio"]
     table = pd.DataFrame(rows, columns=columns)
-    counts = table.pivot_table("modelled cycles", "shape", "buffers")
-    saving = (1 - counts[2] / counts[1]).max()
+    with_one = table.groupby("shape")["modelled cycles"].transform("first")
+    table["cycles saved %"] = (100 * (1 - table["modelled cycles"] / with_one)).round(1)
+    saving = table["cycles saved %"].max()
     merged = table[table["buffers"] == 1].to_numpy()
     return Outcome(
         evidence=[Exhibit(f"On an {DEVICE}", table)],
         conclusion="The merged layout takes "
         + ", and ".join(
-            f"{count:,} cycles or {ms} ms (modelled) at {shape}, beside CK's published {theirs} ms"
-            for shape, _, count, ms, theirs, _ in merged
+            f"{count:,} cycles or {number_text(ms)} ms (modelled) at {shape}, beside CK's "
+            f"published {number_text(theirs)} ms"
+            for shape, _, count, ms, theirs, *_ in merged
         )
-        + f". A second buffer saves at most {saving:.1%} of the cycles.",
-        holds=bool(table["ratio"].between(0.5, 2).all() and saving < 0.1),
+        + f". A second buffer saves at most {saving:.1f}% of the cycles.",
+        holds=bool(table["ratio"].between(0.5, 2).all() and saving < 10),
     )

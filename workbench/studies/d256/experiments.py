@@ -46,11 +46,3 @@ def emulate(
 @cache
 def checked_run(plan: str) -> Run:
     return emulate(SMALL, variant_with(lds_plan=plan), check=True)
-
-
-def span(low: float, high: float) -> str:
-    """Two percentages in words: one figure where they print alike."""
-    texts = dict.fromkeys(
-        f"{value:.1f}%" if value >= 1 else f"{value:.2g}%" for value in (low, high)
-    )
-    return " to ".join(texts)

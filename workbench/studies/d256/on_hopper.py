@@ -1,12 +1,13 @@
 """The plans on a different GPU, where the race is real and no schedule is ours."""
 
 from workbench.fmha.pipelines.lds_plans import FAULTY_LDS_PLANS
-from workbench.studies.d256.experiments import STUDY, span
+from workbench.studies.d256.experiments import STUDY
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.hopper.recordings import evidence
+from workbench.studies.quoting import extent
 
 _PERCENTAGES = {
-    "wrong_share": "wrong %",
+    "wrong_share": "wrong % at most",
     "changed_share": "% changed on a rerun",
     "k_landed": "% of K in place before QK",
     "k_after_v": "% after V's copy",
@@ -25,13 +26,13 @@ def on_hopper() -> Outcome:
     plans = runs.groupby("plan", sort=False)
     status = plans["status"].agg(lambda each: " or ".join(sorted(set(each))))
     table = 100 * plans[list(_PERCENTAGES)].max()
-    wrong = 100 * runs.loc[runs["status"] == "invalid", "wrong_share"]
+    wrong = table.loc[status == "invalid", "wrong_share"]
     faults, changed = status.index[status == "fault"], table["changed_share"]
     shown = table.round(1).rename(columns=_PERCENTAGES)
     shown.insert(0, "status", status)
     return Outcome(
         evidence=[Exhibit(f"A different GPU's evidence, {source}", shown)],
-        conclusion=f"The wrong plans that finish spoil {span(wrong.min(), wrong.max())} of the "
+        conclusion=f"The wrong plans that finish spoil {extent(wrong, '{:.1f}%')} of the "
         f"outputs. On a rerun, {changed['overlapping']:.0f}% of the outputs of overlapping change, "
         f"and {changed['swizzle_mismatch']:.0f}% of those of swizzle_mismatch. The GPU stops "
         f"{' and '.join(faults) or 'no plan'} with a fault.",

@@ -9,10 +9,11 @@ import pandas as pd
 from workbench.probes.comparison import Layout, agreement
 from workbench.studies.d256.experiments import STUDY, checked_run
 from workbench.studies.framework import Exhibit, Outcome
+from workbench.studies.tables import facts
 from workbench.targets import KIB
 
 _ITERATION = 1  # The second of four key tiles, so that a tile has been before it and one follows.
-_BARRIERS_DRAWN, _ROWS_DRAWN = 8, 64
+_BARRIERS_DRAWN = 8
 _K_GROUP, _V_GROUP, _V_PERIOD = 8, 32, 4  # The elements that a swizzle moves together.
 _WHEN = {
     ("K", "k_ready"): "K, before QK",
@@ -76,6 +77,23 @@ class Examination:
         groups = found.assign(**sides).groupby(["kind", "first", "second"])
         return groups.size().reset_index(name="instruction pairs")
 
+    @property
+    def room(self) -> int:
+        """The workgroups for which a CU has the LDS."""
+        return int(self.budget["limit"] // self.budget["allocated"])
+
+    def summary(self) -> Exhibit:
+        figures = {
+            "KiB requested": self.budget["requested"] / KIB,
+            "KiB allocated": self.budget["allocated"] / KIB,
+            "LDS for workgroups": self.room,
+            "registers": self.run.kernel.info.vgprs,
+            "resident workgroups": self.budget["workgroups_per_cu"],
+            "findings": len(self.launch.findings),
+            "wrong outputs %": 100 * self.wrong,
+        }
+        return facts("The plan on one CU", figures)
+
     def map(self) -> Exhibit:
         sizes = {name: self.budget[name] for name in ("requested", "limit")}
         options = sizes | {"barriers": _BARRIERS_DRAWN}
@@ -83,14 +101,16 @@ class Examination:
 
     def outcome(self, conclusion: str, holds: bool, picture: Sequence[str] = ()) -> Outcome:
         """`picture` is a tensor and a probe point, at which to draw the bytes."""
-        evidence = [Exhibit("Bytes that are where the reads expect them", self.bytes)]
+        evidence = [
+            self.summary(),
+            Exhibit("Bytes that are where the reads expect them", self.bytes),
+        ]
         if picture:
             tensor, at = picture
             evidence.append(Exhibit(_WHEN[tensor, at], self.compared(tensor, at), "lds.lds_bytes"))
-        errors = self.run.validation.error_map().head(_ROWS_DRAWN)
         evidence += [
             Exhibit("Findings", self.findings),
-            Exhibit(f"The first {_ROWS_DRAWN} rows of the output", errors, "charts.error_map"),
+            Exhibit("The output", self.run.validation.error_map(), "charts.error_map"),
         ]
         outcome = Outcome(evidence=evidence, conclusion=conclusion, holds=bool(holds))
         if self.plan == "fixed":
@@ -129,12 +149,16 @@ def undersized() -> Outcome:
     seen = _examine("undersized")
     v = seen.launch.lds_map().query("region == 'V'").iloc[0]
     spare = seen.budget["allocated"] - seen.budget["requested"]
+    outside, saved = v["bytes_outside"] == v["bytes"], seen.in_place["V, before PV"]
     return seen.outcome(
-        f"{v['bytes_outside']:,} of V's {v['bytes']:,} bytes lie beyond the "
-        f"{seen.budget['requested'] / KIB:g} KiB asked for. The allocation is rounded up by "
-        f"{spare:,} bytes, which saves {seen.in_place['V, before PV']:.1f}% of V. "
+        f"{'All' if outside else 'Not all'} of V lies beyond the "
+        f"{seen.budget['requested'] / KIB:g} KiB requested. The allocation is rounded up to "
+        f"{seen.budget['allocated'] / KIB:g} KiB, which saves {saved:.1f}% of V. "
         f"{seen.wrong:.1%} of the outputs are wrong.",
-        v["bytes_outside"] == v["bytes"] and "lds_out_of_bounds" in seen.kinds and seen.wrong > 0.9,
+        outside
+        and saved == 100 * spare / v["bytes"]
+        and "lds_out_of_bounds" in seen.kinds
+        and seen.wrong > 0.9,
     )
 
 
@@ -184,11 +208,12 @@ def compact() -> Outcome:
     return seen.outcome(
         f"In {seen.budget['requested'] / KIB:g} KiB there are {len(seen.launch.findings)} "
         f"findings, and the output {'equals' if same else 'differs from'} the merged layout's, "
-        f"bit for bit. A CU has the LDS for {seen.budget['limit'] // seen.budget['allocated']} "
+        f"bit for bit. A CU has the LDS for {seen.room} "
         f"such workgroups, and with {seen.run.kernel.info.vgprs} registers a lane it holds "
         f"{resident}.",
         seen.is_right
         and same
         and seen.budget["requested"] == _examine("undersized").budget["requested"]
-        and resident == merged.budget["workgroups_per_cu"],
+        and resident == merged.budget["workgroups_per_cu"]
+        and seen.budget["limited_by"] == "vgprs",
     )

@@ -8,7 +8,6 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from workbench.api.kernel import Kernel
 from workbench.experiments.baselines.torch_attention import BACK_ENDS, beside_torch
 from workbench.experiments.timing import TARGET
 from workbench.fmha.dispatcher import dispatch
@@ -46,8 +45,8 @@ def beside_pytorch() -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def timed_kernels() -> list[Kernel]:
-    return [variant.compile() for shape in SHAPES for variant in _contest(shape)[1].values()]
+def timed_sources() -> list[str]:
+    return [variant.source for shape in SHAPES for variant in _contest(shape)[1].values()]
 
 
 def _contest(shape: str) -> tuple[Problem, dict[str, Variant]]:
@@ -73,7 +72,8 @@ def speedups(table: pd.DataFrame) -> pd.DataFrame:
 def phases() -> pd.DataFrame:
     """The clock stamps of one workgroup of tma_wgmma, with every multiprocessor busy."""
     tables = []
-    for problem, variant, kernel in _stamped():
+    for problem, variant in _stamped():
+        kernel = variant.compile({"WB_STAMP_CLOCK": 1})
         run = run_variant(problem, variant, make_tensors(problem, TARGET), kernel=kernel)
         assert run.launch is not None
         labels = {"d": problem.d, "consumers": variant.knobs["consumers"], "n0": variant.tile.n0}
@@ -81,12 +81,11 @@ def phases() -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def stamped_kernels() -> list[Kernel]:
-    return [kernel for _, _, kernel in _stamped()]
+def stamped_sources() -> list[str]:
+    return [variant.source for _, variant in _stamped()]
 
 
-def _stamped() -> Iterator[tuple[Problem, Variant, Kernel]]:
+def _stamped() -> Iterator[tuple[Problem, Variant]]:
     for d, consumers in ((128, 2), (128, 3), (256, 2)):
         problem = Problem.from_flags(f"{_STAMPED} -d={d} -s={64 * consumers}")
-        variant = dispatch(problem, TARGET, "tma_wgmma", {"consumers": consumers})
-        yield problem, variant, variant.compile({"WB_STAMP_CLOCK": 1})
+        yield problem, dispatch(problem, TARGET, "tma_wgmma", {"consumers": consumers})

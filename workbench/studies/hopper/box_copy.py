@@ -26,6 +26,7 @@ SHAPES = (
     "-b=1 -h=32 -h_k=2 -s=4096 -d=256 -mask=t",
 )
 _PIPELINE, _KNOBS = "tma_wgmma", {copy: {"consumers": 2, "copy": copy} for copy in COPIES}
+_SOURCE = Path(__file__).with_suffix(".hip")
 _ROWS, _COLS, _PANEL_COLS, _THREADS = 64, 128, 64, 128
 _VIEWS = {
     "a whole tile": np.s_[:_ROWS, :_COLS],
@@ -41,9 +42,9 @@ def times() -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def timed_kernels() -> list[Kernel]:
+def timed_sources() -> list[str]:
     pairs = product(map(_problem, SHAPES), _KNOBS.values())
-    return [dispatch(problem, TARGET, _PIPELINE, knobs).compile() for problem, knobs in pairs]
+    return [dispatch(problem, TARGET, _PIPELINE, knobs).source for problem, knobs in pairs]
 
 
 def _problem(shape: str) -> Problem:
@@ -66,13 +67,13 @@ def landed_bytes() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def dumping_kernels() -> list[Kernel]:
-    return [tile_kernel(copy) for copy in COPIES]
+def dumping_sources() -> list[str]:
+    return [_SOURCE.read_text(encoding="utf-8")]
 
 
 def tile_kernel(copy: str) -> Kernel:
     defines = {"COPIER": f"{copy.title()}Copier", "ROWS": _ROWS, "COLS": _COLS, "WB_DUMP_LDS": 1}
-    return compile(Path(__file__).with_suffix(".hip"), TARGET, defines=defines)
+    return compile(_SOURCE, TARGET, defines=defines)
 
 
 def tile_binding(part: Array) -> Binding:

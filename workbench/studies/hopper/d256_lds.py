@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from workbench.api.kernel import Kernel
 from workbench.experiments.timing import TARGET
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.lds_plans import LDS_PLANS
@@ -29,10 +28,10 @@ def plans() -> pd.DataFrame:
     return pd.DataFrame([row for plan in LDS_PLANS for row in _trials(plan)])
 
 
-def kernels() -> list[Kernel]:
+def sources() -> list[str]:
     problem = Problem.from_flags(FLAGS)
     choices = (TILE | {"lds_plan": plan} for plan in LDS_PLANS)
-    return [dispatch(problem, TARGET, _PIPELINE, knobs).compile() for knobs in choices]
+    return [dispatch(problem, TARGET, _PIPELINE, knobs).source for knobs in choices]
 
 
 def _trials(plan: str) -> list[dict[str, Any]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pandas as pd
 
-from workbench.api.kernel import Kernel
 from workbench.experiments.timing import TARGET, time_ab
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
@@ -26,9 +25,9 @@ def tiers() -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def kernels() -> list[Kernel]:
+def sources() -> list[str]:
     return [
-        dispatch(_problem(tier), TARGET, "unified", {"m0": m0, "relayout": how}).compile()
+        dispatch(_problem(tier), TARGET, "unified", {"m0": m0, "relayout": how}).source
         for tier, (_, m0) in TIER_SIZES.items()
         for how in RELAYOUTS
     ]

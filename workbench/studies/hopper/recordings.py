@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import subprocess
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,31 +11,33 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from workbench.api.kernel import Kernel
 from workbench.backends.cuda.runtime import driver_version
 from workbench.backends.selection import cuda_gpu, matching_gpu
 from workbench.experiments.timing import TARGET
 from workbench.studies.hopper import benchmark, box_copy, d256_lds, p_relayout
 from workbench.support.atomic import write_atomically
-from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.support.errors import CompileError, WorkbenchError
 from workbench.support.spelling import unknown_name
 from workbench.toolchain import nvrtc
 from workbench.toolchain.cache import key_of
-from workbench.toolchain.discovery import shipped_folder
+from workbench.toolchain.discovery import find_compiler, shipped_folder
+
+_PREPROCESS = ("-E", "-P", "-w", "-xc++", "-D__CUDA_ARCH__=900", "-D__CUDACC_RTC__", "-D__LINE__=0")
 
 
 class Experiment(NamedTuple):
     run: Callable[[], pd.DataFrame]
-    kernels: Callable[[], list[Kernel]]  # Those that it runs. Building them needs no GPU.
+    sources: Callable[[], list[str]]  # Of the kernels that it runs.
+    defines: tuple[str, ...] = ()
 
 
 EXPERIMENTS = {
-    "attention": Experiment(benchmark.beside_pytorch, benchmark.timed_kernels),
-    "phases": Experiment(benchmark.phases, benchmark.stamped_kernels),
-    "d256-lds": Experiment(d256_lds.plans, d256_lds.kernels),
-    "p-relayout": Experiment(p_relayout.tiers, p_relayout.kernels),
-    "box-copy": Experiment(box_copy.times, box_copy.timed_kernels),
-    "box-bytes": Experiment(box_copy.landed_bytes, box_copy.dumping_kernels),
+    "attention": Experiment(benchmark.beside_pytorch, benchmark.timed_sources),
+    "phases": Experiment(benchmark.phases, benchmark.stamped_sources, ("WB_STAMP_CLOCK",)),
+    "d256-lds": Experiment(d256_lds.plans, d256_lds.sources, ("WB_DUMP_LDS",)),
+    "p-relayout": Experiment(p_relayout.tiers, p_relayout.sources),
+    "box-copy": Experiment(box_copy.times, box_copy.timed_sources),
+    "box-bytes": Experiment(box_copy.landed_bytes, box_copy.dumping_sources, ("WB_DUMP_LDS",)),
 }
 
 
@@ -49,7 +52,7 @@ def measure(name: str) -> pd.DataFrame:
         compiler=nvrtc.version(),
         date=datetime.now(UTC).date().isoformat(),
         command=f"workbench record {name}",
-        kernel_hash=kernel_hash(name),
+        kernel_hash=_hash_if_possible(name),
     )
 
 
@@ -59,20 +62,39 @@ def recorded(name: str) -> pd.DataFrame:
 
 
 def kernel_hash(name: str) -> str:
-    """Of the machine code alone: a cubin also holds paths and line numbers."""
-    kernels = _experiment(name).kernels()
-    return key_of(*(one.code.data[one.info.entry : one.info.end] for one in kernels))
+    """Of its kernels' source as sm_90 sees it: comments and AMD's branches do not count.
+
+    The machine code would serve too, but takes a minute to build and has differed between hosts.
+    """
+    experiment = _experiment(name)
+    options = [f"-I{shipped_folder('kernels')}", *(f"-D{one}=1" for one in experiment.defines)]
+    command = [*find_compiler().clang, *_PREPROCESS, *options, "-"]
+    done = subprocess.run(
+        command, input="\n".join(experiment.sources()).encode(), capture_output=True
+    )
+    if done.returncode:
+        raise CompileError(done.stderr.decode(errors="replace"))
+    return key_of(b"".join(done.stdout.split()))
 
 
 def doubt(name: str, table: pd.DataFrame) -> str:
-    """Why a recording may not describe the kernels as they build today; empty if it does."""
-    if "kernel_hash" not in table:
+    """Why a recording may not describe today's kernels; empty if it does."""
+    if table.reindex(columns=["kernel_hash"]).isna().any(axis=None):
         return "it has no hash of its kernels, and may be stale"
+    today = _hash_if_possible(name)
+    if today is None:
+        return "it was not checked against today's kernels, which needs clang"
+    stale = set(table["kernel_hash"]) != {today}
+    return "it is stale, as its kernels' source has changed since" if stale else ""
+
+
+def _hash_if_possible(name: str) -> str | None:
+    """sm_90 needs no clang otherwise."""
     try:
-        current = set(table["kernel_hash"]) == {kernel_hash(name)}
-    except Unsupported as error:
-        return f"it was not checked against today's kernels, as {error}"
-    return "" if current else f"it is stale, as its kernels have changed: workbench record {name}"
+        find_compiler()
+    except WorkbenchError:
+        return None
+    return kernel_hash(name)
 
 
 def evidence(name: str) -> tuple[pd.DataFrame, str]:

@@ -3,6 +3,8 @@
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.hopper.recordings import evidence
 from workbench.studies.p_relayout.steps import STUDY
+from workbench.studies.quoting import extent
+from workbench.studies.tables import facts
 
 _WIDEST_GAP = 0.15
 
@@ -29,12 +31,23 @@ def on_hopper() -> Outcome:
                 (100 * (trips - 1)).round(1).reset_index(),
                 "charts.bars",
                 look,
-            )
+            ),
+            Exhibit(
+                "Time over the shuffles'",
+                trips.assign(**{"barriers add %": 100 * barriers}).round(2),
+            ),
+            facts(
+                "Kernels that give the same right bits",
+                {
+                    "relayouts": f"{right[~is_control].sum()} of {(~is_control).sum()}",
+                    "controls": f"{right[is_control].sum()} of {is_control.sum()}",
+                },
+            ),
         ],
         conclusion=f"{right[~is_control].sum()} of {(~is_control).sum()} relayouts give the same "
         f"right bits, and {right[is_control].sum()} of {is_control.sum()} controls. Shared memory "
-        f"takes {ratios['lds'].min():.2f} to {ratios['lds'].max():.2f} times the shuffles' time "
-        f"with barriers, and {ratios['lds_wave'].min():.2f} to {ratios['lds_wave'].max():.2f} "
+        f"takes {extent(ratios['lds'])} times the shuffles' time "
+        f"with barriers, and {extent(ratios['lds_wave'])} "
         f"without. The barriers add most in {barriers.idxmax()}: {barriers.max():.0%}.",
         holds=bool(
             (right != is_control).all()

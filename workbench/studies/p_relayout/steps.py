@@ -20,11 +20,14 @@ from workbench.studies.p_relayout.variants import (
 from workbench.studies.paged_runs import (
     NO_TRITON,
     RESOLUTION,
+    Cost,
     has_triton,
     paged_problem,
     triton_cost,
     unified_cost,
 )
+from workbench.studies.quoting import extent
+from workbench.studies.tables import facts, labelled
 
 STUDY = Study(
     "p-relayout",
@@ -41,6 +44,7 @@ UPSTREAM_LDS_COST = {
 }
 UPSTREAM_M16_MS = {128: (0.109, 0.043), 64: (0.077, 0.039)}  # d: CK, Triton
 TRITON_DECODE_TILING = (16, 64, 2, 2, 2)
+_MEMORY = ("l2", "mall", "hbm")
 
 
 @STUDY.step(
@@ -57,6 +61,18 @@ def lanes() -> Outcome:
     return Outcome(
         before=Exhibit("as QK leaves P", before, "relayout.lane_bytes"),
         after=Exhibit("relayout=bpermute", after, "relayout.lane_bytes"),
+        evidence=[
+            facts(
+                "P's bytes",
+                {
+                    "in all": len(after),
+                    "in place before": before["right"].sum(),
+                    "in place after": after["right"].sum(),
+                    "moved": len(moved),
+                    "from lane l to l ^": " or ".join(map(str, distances)),
+                },
+            )
+        ],
         conclusion=f"Of {len(after):,} bytes, {before['right'].sum():,} are in place before the "
         f"swap and {after['right'].sum():,} after it. The {len(moved)} that move go from lane l to "
         f"lane l ^ {' or '.join(map(str, distances))}.",
@@ -75,11 +91,22 @@ def one_swap() -> Outcome:
     forced = track_p(M16, "bpermute")
     arrivals = [m.query("group != to_group")["to_group"].value_counts() for m in (wide, narrow)]
     short = sorted(arrivals[1].index[arrivals[1] > 1])
+    summary = {
+        op: {
+            "lengths of the cycles": _cycle_lengths(moves),
+            "lane groups that need two dwords": " and ".join(map(str, sorted(n.index[n > 1]))),
+            "in place after the swap %": 100 * track_p(tier, "bpermute")["right"].mean(),
+        }
+        for op, tier, moves, n in zip(
+            ("32x32x16", "16x16x32"), (M32, M16), (wide, narrow), arrivals, strict=True
+        )
+    }
     return Outcome(
         evidence=[
             Exhibit("32x32x16", wide, "relayout.dword_moves"),
             Exhibit("16x16x32", narrow, "relayout.dword_moves"),
             Exhibit("The paired swap, forced on 16x16x32", forced, "relayout.lane_bytes"),
+            Exhibit("The moves", labelled(summary, "matrix op")),
         ],
         conclusion=f"Dwords move in cycles of length {_cycle_lengths(wide)} on 32x32x16, and of "
         f"lengths {_cycle_lengths(narrow)} on 16x16x32. There, lane groups "
@@ -121,6 +148,15 @@ def agreement() -> Outcome:
         evidence=[
             Exhibit("P's bytes after the relayout", shares, "charts.heatmap", colours),
             Exhibit("Outputs", verdicts),
+            facts(
+                "Kernels",
+                {
+                    "should be right": len(right),
+                    "flawless": flawless.sum(),
+                    "should be wrong": len(wrong),
+                    "exposed": exposed.sum(),
+                },
+            ),
         ],
         conclusion=f"{flawless.sum()} of the {len(right)} kernels that should be right have every "
         f"byte in place, are valid, and match the LDS path bit for bit. {exposed.sum()} of the "
@@ -197,7 +233,10 @@ def cycles() -> Outcome:
 
     return Outcome(
         evidence=[
-            Exhibit("Cycles (modelled)", spent.astype(int)),
+            Exhibit(
+                "Cycles (modelled)",
+                spent.astype(int).assign(**{"lds over bpermute": cost.round(2)}),
+            ),
             bars("The cost over permlane", extra, "extra cycles (%, modelled)"),
             bars("Barrier stalls", stalled[extra.columns], "of wave cycles (%, modelled)"),
         ],
@@ -216,7 +255,7 @@ def cycles() -> Outcome:
 @STUDY.step(
     "Upstream's cost on decode_m128",
     claim="LDS is slower than the swap on decode_m128, as upstream found, but by less than either "
-    "of its figures.",
+    "of its figures. Most of the cost goes with the barriers.",
 )
 def upstream_cost() -> Outcome:
     """Upstream gives the cost of LDS as about 1.5 times, and in the same sentence a fall from 0.39
@@ -234,13 +273,24 @@ def upstream_cost() -> Outcome:
     barriers = (spent["lds"] - spent["lds_wave"]) / added
     needed = (min(UPSTREAM_LDS_COST.values()) - 1) * spent["bpermute"]
     return Outcome(
-        evidence=[Exhibit(f"The cost of LDS in {M128}", table, "charts.bars", options)],
+        evidence=[
+            Exhibit(f"The cost of LDS in {M128}", table, "charts.bars", options),
+            facts(
+                "With 256 workgroups (modelled)",
+                {
+                    "cycles that lds adds to a key tile": round(added / tiles),
+                    "% of them that lds_wave saves": round(100 * barriers),
+                    "cycles that upstream's figure needs": round(needed / tiles),
+                },
+            ),
+        ],
         conclusion=f"Ours costs {alone:.2f} and {shared:.2f} times. With 256 workgroups the round "
         f"trip adds {added / tiles:.0f} cycles to each key tile, and {barriers:.0%} of them go "
         f"when its barriers go, which upstream blames too. The smaller published figure needs "
         f"{needed / tiles:,.0f} cycles a tile.",
         holds=bool(
             all(cost.valid for cost in full)
+            and barriers > 0.5
             and 1 + RESOLUTION < max(alone, shared) < min(UPSTREAM_LDS_COST.values())
         ),
     )
@@ -249,13 +299,13 @@ def upstream_cost() -> Outcome:
 @STUDY.step(
     "The commit's two m16 shapes",
     claim="At b=128 with one query and 8 heads, the choice of relayout changes the time by under "
-    "10%.",
+    "10%, and memory is the busiest resource.",
 )
 def m16_shapes() -> Outcome:
     """The commit gives no KV length, so published and modelled times compare only loosely. We take
     1,024 keys, which at d=128 is about the most that an MI355X can read in Triton's published
     time. Our Triton kernel runs on the same model as ours."""
-    columns, valid = {}, True
+    columns, busiest, valid = {}, {}, True
     for d, published in UPSTREAM_M16_MS.items():
         problem = paged_problem(PRECISION, b=128, h=8, s=1, s_k=1024, d=d)
         costs = {r: unified_cost(problem, relayout=r) for r in ("permlane", "bpermute2", "lds")}
@@ -263,21 +313,37 @@ def m16_shapes() -> Outcome:
         valid &= all(cost.valid for cost in costs.values())
         times = {f"{name} (modelled)": cost.ms for name, cost in costs.items()}
         times["upstream's LDS path (published)"], times["upstream's Triton (published)"] = published
-        columns[f"d={d}"] = times
+        columns[f"d={d}"], busiest[f"d={d}"] = times, _busiest(costs["lds"])
     table = pd.DataFrame(columns).rename_axis("kernel")
     ours, (_, _, lds, triton, their_lds, their_triton) = table[:3], table.to_numpy()
-    spread = (ours.max() / ours.min() - 1).max()
+    spread = 100 * (ours.max() / ours.min() - 1)
+    summary = labelled(busiest, "shape").assign(
+        **{"relayouts differ by %": spread.round(1)},
+        **{"our lds, speed over Triton's": (triton / lds).round(2)},
+        **{"upstream's": (their_triton / their_lds).round(2)},
+    )
     options = {"label": "kernel", "value": list(columns), "unit": "ms"}
     speeds = (
         f"At d=128 and d=64 our LDS path has {_both(triton / lds)} times the speed of our Triton "
         f"kernel; upstream's had {_both(their_triton / their_lds)} times that of its own."
     )
     return Outcome(
-        evidence=[Exhibit("Time", table.round(3).reset_index(), "charts.bars", options)],
-        conclusion=f"The relayouts differ by at most {spread:.1%}. "
+        evidence=[
+            Exhibit("Time", table.round(3).reset_index(), "charts.bars", options),
+            Exhibit("What bounds our LDS path (modelled), and the ratios", summary),
+        ],
+        conclusion=f"The relayouts differ by at most {spread.max():.1f}%, and the busiest resource "
+        f"is {' or '.join(summary['busiest'].unique())}, at {extent(summary['busy %'], '{}%')}. "
         + (speeds if has_triton() else NO_TRITON),
-        holds=bool(valid and spread < 0.1),
+        holds=bool(valid and spread.max() < 10 and summary["busiest"].isin(_MEMORY).all()),
     )
+
+
+def _busiest(cost: Cost) -> dict[str, object]:
+    assert cost.roofs is not None
+    top = cost.roofs.sort_values("utilization").iloc[-1]
+    work = f"{top['work']:,.0f} {top['unit']}"
+    return {"busiest": top["resource"], "its work": work, "busy %": round(100 * top["utilization"])}
 
 
 def _both(ratios: list[float]) -> str:
@@ -304,10 +370,19 @@ def defaults() -> Outcome:
     table = pd.DataFrame(rows)
     wins = table["fastest"].value_counts()
     behind = table["default behind by %"].max()
+    close = (table["second behind by %"] <= 100 * RESOLUTION).sum()
     return Outcome(
-        evidence=[Exhibit("By modelled cycles", table.round(1))],
+        evidence=[
+            Exhibit("By modelled cycles", table.round(1)),
+            facts(
+                "Tiers",
+                {f"{name} is fastest": n for name, n in wins.items()}
+                | {"too close to order": close},
+            ),
+        ],
         conclusion="The fastest is "
         + " and ".join(f"{name} in {count}" for name, count in wins.items())
-        + f" of the {len(table)} tiers. No default is more than {behind:.1f}% behind.",
+        + f" of the {len(table)} tiers, but in {close} its lead is too small for the model to "
+        f"resolve. No default is more than {behind:.1f}% behind.",
         holds=bool(behind <= 100 * RESOLUTION),
     )

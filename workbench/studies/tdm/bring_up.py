@@ -10,6 +10,8 @@ from workbench.fmha.problem import Problem
 from workbench.fmha.runs import Run
 from workbench.probes.comparison import agreement
 from workbench.studies.framework import Exhibit, Outcome
+from workbench.studies.quoting import extent
+from workbench.studies.tables import facts
 from workbench.studies.tdm.experiments import (
     ALONE,
     DECODE,
@@ -25,7 +27,6 @@ from workbench.studies.tdm.experiments import (
     first_boxes,
     in_place,
     launch_of,
-    ratios,
     run,
     tile_bytes,
     timing_bars,
@@ -40,7 +41,8 @@ _FRAGMENT_DWORDS = 8
 @STUDY.step(
     "The starting point",
     claim="TDM as it was first merged is slower than both qr and the async baseline. With the "
-    "follow-ups it is faster than both.",
+    "follow-ups it is faster than both. Padding alone takes away its conflicts, and a third or "
+    "more of its cycles.",
 )
 def starting_point() -> Outcome:
     """The baseline has qr_tdm's loops, with asynchronous loads into XOR-swizzled tiles. As
@@ -51,6 +53,7 @@ def starting_point() -> Outcome:
             "qr": under_load(load, "qr"),
             "async baseline": under_load(load, "qr_async_load", k_tile="slices"),
             "TDM as merged": at_stage(load, "as merged"),
+            "the same, padded": at_stage(load, "+ padding"),
             "async, whole K": under_load(load, "qr_async_load"),
             "qr_tdm": under_load(load),
         }
@@ -62,23 +65,29 @@ def starting_point() -> Outcome:
     unit = "modelled cycles / qr's"
     by_load = relative.T
     baseline, rivals = by_load["async baseline"], by_load[["qr", "async baseline"]]
+    merged, padded = by_load["TDM as merged"], by_load["the same, padded"]
+    over_async = by_load["qr_tdm"] / by_load["async, whole K"]
+    lost = costs["conflict cycles"]
     return Outcome(
         evidence=[
             timing_bars("Against qr", relative.round(2).reset_index(), list(LOADS), unit),
             Exhibit("Modelled cycles on MI455X", cycles),
             Exhibit("One decode workgroup (emulated counts)", costs.rename_axis("kernel")),
+            facts("qr_tdm's cycles over those of async, whole K", over_async.round(2).to_dict()),
+            _published({"its async baseline is slower than its qr by": "21% to 32%"}),
         ],
-        conclusion=f"The baseline takes {ratios(baseline[[ALONE, DECODE]])} times qr's cycles on "
+        conclusion=f"The baseline takes {extent(baseline[[ALONE, DECODE]])} times qr's cycles on "
         f"the decode tile, and {baseline[PREFILL]:.2f} in prefill. Upstream published 21% to 32% "
         "slower, for its own two kernels on unnamed shapes, beside results from a functional "
         "simulator; that figure is not reproduced here. TDM as merged takes "
-        f"{ratios(by_load['TDM as merged'])} times qr's cycles: it gave up the XOR, and a "
-        f"decode workgroup has {conflicts(runs[ALONE]['TDM as merged']):,} conflict cycles. qr_tdm "
-        f"takes {ratios(by_load['qr_tdm'])} times qr's, and "
-        f"{ratios(by_load['qr_tdm'] / by_load['async, whole K'])} times those of "
-        f"asynchronous loads in the same loop. {MODELLED}",
+        f"{extent(merged)} times qr's cycles, with {lost['TDM as merged']:,} conflict cycles in a "
+        f"decode workgroup; padded, it has {lost['the same, padded']} and takes {extent(padded)}. "
+        f"qr_tdm takes {extent(by_load['qr_tdm'])} times qr's, and {extent(over_async)} times "
+        f"those of asynchronous loads in the same loop. {MODELLED}",
         holds=all(clean(*row.values()) for row in runs.values())
-        and bool((by_load["TDM as merged"] > rivals.max(axis=1)).all())
+        and bool((merged > rivals.max(axis=1)).all())
+        and lost["the same, padded"] == 0 < lost["TDM as merged"]
+        and bool((padded < 2 / 3 * merged).all())
         and bool((by_load["qr_tdm"] < rivals.min(axis=1)).all()),
     )
 
@@ -124,6 +133,7 @@ def scattered_v() -> Outcome:
         evidence=[
             Exhibit("Agreement with the async path", shares),
             verdicts({"scattered": faulty, "tile-major": fixed, "async": paths["none"]}),
+            _published({"agreement with its async path": "1.6%"}),
         ],
         conclusion=f"Under the scattered distribution {in_place(before):.1%} of V is where the "
         f"row-major async path has it, and {in_place(swizzled):.1%} where the swizzled one does "
@@ -150,15 +160,25 @@ def strides_from_shape() -> Outcome:
     flags = f"{SMALL} -h=2 -h_k=1 -iperm=0"
     faulty, fixed = run(flags, strides="shape"), run(flags)
     packed = run(f"{flags} -iperm=1", strides="shape")
+    one_head = run(f"{flags} -h=1", strides="shape")
     found, wanted = first_boxes(faulty), first_boxes(fixed)
     wrong = list(found.index[found["row stride"] != wanted["row stride"]])
     rows = _row_starts({"from the shape": faulty, "from the descriptor": fixed})
+    heads = rows.table["from the shape"].str.extract(r"\[(\d+),", expand=False).tolist()
     return Outcome(
         before=Exhibit("from the shape", found),
         after=Exhibit("from the descriptor", wanted),
         evidence=[
             rows,
-            verdicts({"shape": faulty, "shape, packed rows": packed, "descriptor": fixed}),
+            verdicts(
+                {
+                    "shape": faulty,
+                    "shape, heads apart": packed,
+                    "shape, one head": one_head,
+                    "descriptor": fixed,
+                }
+            ),
+            _published({"Q's row stride": 128, "the right one": 256}),
         ],
         conclusion=f"Q's descriptor says {found['row stride']['Q']} where "
         f"{wanted['row stride']['Q']} is right (upstream published 128 and 256), so every "
@@ -167,7 +187,8 @@ def strides_from_shape() -> Outcome:
         holds=wrong == ["Q"]
         and wanted["row stride"]["Q"] == _row_stride(fixed)
         and not faulty.valid
-        and clean(fixed, packed),
+        and heads == ["0", "1", "0", "1"]
+        and clean(fixed, packed, one_head),
     )
 
 
@@ -185,11 +206,12 @@ def xor_in_stride() -> Outcome:
     found, wanted = first_boxes(faulty, first_rows), first_boxes(fixed, first_rows)
     excess = found["row stride"] - wanted["row stride"]
     return Outcome(
-        before=Exhibit("swizzled view", found),
+        before=Exhibit("swizzled view", found.assign(excess=excess)),
         after=Exhibit("plain view", wanted),
         evidence=[
             _row_starts({"swizzled view": faulty, "plain view": fixed}, first_rows),
             verdicts({"swizzled view": faulty, "plain view": fixed}),
+            _published({"the row stride": 136, "the right one": 128}),
         ],
         conclusion=f"The descriptors say {found['row stride']['Q']} for "
         f"{wanted['row stride']['Q']} (upstream published 136 for 128). Each row of a box "
@@ -226,7 +248,13 @@ def writer_only_padding() -> Outcome:
     return Outcome(
         before=_picture("K in the dense reader's rows", tile_bytes(faulty, "K"), "element", dense),
         after=_picture("in the padded reader's", tile_bytes(fixed, "K"), "element", dense + pad),
-        evidence=[verdicts({"writer only": faulty, "writer and reader": fixed})],
+        evidence=[
+            facts(
+                f"K where the reader looks, with {pad} bytes after each {knobs['k_pad_every']}",
+                {"dense reader": f"{in_place(before):.1%}", "padded": f"{in_place(after):.1%}"},
+            ),
+            verdicts({"writer only": faulty, "writer and reader": fixed}),
+        ],
         conclusion=f"With {pad} bytes after each {knobs['k_pad_every']}, the dense reader finds "
         f"{in_place(before):.1%} of K where it looks, and the checker reports reads of bytes that "
         f"were never written. When both sides share one layout it finds {in_place(after):.0%}.",
@@ -273,7 +301,7 @@ def p_reorder() -> Outcome:
             ),
         ],
         conclusion=f"The two decode kernels are {'the same' if same_code else 'different'} "
-        f"instructions, so no decode test can find the fault. In prefill, fragments "
+        f"instructions, so no test of that tile can find the fault. In prefill, fragments "
         f"{' and '.join(map(str, swapped))} trade places and {faulty.validation.wrong_share:.1%} "
         "of the output is wrong.",
         holds=same_code and len(swapped) == 2 and not faulty.valid and clean(*runs.values()),
@@ -313,13 +341,13 @@ def dispatch_table() -> Outcome:
     return Outcome(
         evidence=[
             Exhibit("Where gfx1250's problems go", table),
+            facts("Problems", counts.to_dict()),
             verdicts({"qr_tdm without sinks": ignored, "qr": fallback, "qr_tdm": fixed}),
         ],
         conclusion=f"{counts['qr_tdm']} of these problems go to qr_tdm and {counts['qr']} to qr. "
         f"The kernel without sinks gets {ignored.validation.wrong_share:.1%} of the output wrong "
-        f"with {ignored.finding_count} findings: its output "
-        f"{'is' if as_if_absent else 'is not'} bit for bit that of the problem with no sink. Here "
-        "a pipeline lists its features, and a problem that needs another is refused by name.",
+        f"with {ignored.finding_count or 'no'} findings: its output "
+        f"{'is' if as_if_absent else 'is not'} bit for bit that of the problem with no sink.",
         holds=list(table["pipeline"]) == list(_ROUTES.values())
         and not ignored.valid
         and ignored.finding_count == 0
@@ -327,6 +355,10 @@ def dispatch_table() -> Outcome:
         and fixed.variant.pipeline == "qr_tdm"
         and clean(fallback, fixed),
     )
+
+
+def _published(figures: dict[str, object]) -> Exhibit:
+    return facts("Upstream published", figures)
 
 
 def _counts(one: Run) -> dict[str, int]:

@@ -122,8 +122,3 @@ def tile_bytes(one: Run, tensor: str, workgroup: int = 0) -> pd.DataFrame:
 def in_place(agreement: pd.DataFrame) -> float:
     """The share of bytes that are the wanted element's, not just equal to it by chance."""
     return float(agreement["mismatch"].isna().mean())
-
-
-def ratios(values: "pd.Series[Any]") -> str:
-    low, high = f"{values.min():.2f}", f"{values.max():.2f}"
-    return low if low == high else f"{low} to {high}"

@@ -7,6 +7,8 @@ import pandas as pd
 from workbench.fmha.pipelines.tdm_padding import K_PADDING, V_PADDING
 from workbench.fmha.runs import Run
 from workbench.studies.framework import Exhibit, Outcome
+from workbench.studies.quoting import extent
+from workbench.studies.tables import facts
 from workbench.studies.tdm.experiments import (
     ALONE,
     DECODE,
@@ -20,7 +22,6 @@ from workbench.studies.tdm.experiments import (
     conflicts,
     cycle_table,
     launch_of,
-    ratios,
     run,
     timing_bars,
     under_load,
@@ -48,7 +49,7 @@ def padding() -> Outcome:
 
     pairs = {load: (at_stage(load, "as merged"), at_stage(load, "+ padding")) for load in LOADS}
     gains = _gains(pairs, "no pads", "padded")
-    gains["conflict cycles saved"] = [conflicts(a) - conflicts(b) for a, b in pairs.values()]
+    gains[["conflicts before", "after"]] = [list(map(conflicts, pair)) for pair in pairs.values()]
     gains["more LDS"] = [f"{_lds_bytes(b) / _lds_bytes(a) - 1:.1%}" for a, b in pairs.values()]
     plain, padded = pairs[PREFILL]
     banks = ("lds.lane_banks", {"banks": BANKS})
@@ -59,11 +60,15 @@ def padding() -> Outcome:
             *(_conflict_map(tensor, searches[tensor, 128]) for tensor in "kv"),
             Exhibit("The best padding of each tile of 64 keys (emulated counts)", summary),
             Exhibit("Modelled cycles, and one workgroup's emulated conflicts", gains),
+            facts(
+                "Upstream published in pull request 11470, for d=128",
+                {"K": "16 B per 256 B", "V": "32 B per 256 B"},
+            ),
         ],
         conclusion=f"At d=128 the search gives K {winners['k', 128]} and V {winners['v', 128]}; "
         "upstream's later pull request 11470, tuned on hardware, has 16 and 32 per 256. A prefill "
         f"workgroup's conflict cycles fall from {conflicts(plain):,} to {conflicts(padded)}, and "
-        f"the kernel is {ratios(gains['speed-up'])} times as fast. {MODELLED}",
+        f"the kernel is {extent(gains['speed-up'])} times as fast. {MODELLED}",
         holds=winners == shipped
         and all(table["reads_back"].all() for table in searches.values())
         and all(clean(*pair) and conflicts(pair[1]) == 0 for pair in pairs.values())
@@ -92,9 +97,9 @@ def wide_heads() -> Outcome:
     return Outcome(
         evidence=[
             timing_bars("qr_tdm against qr", gains, ["qr", "qr_tdm"]),
-            Exhibit("What qr_tdm takes", costs),
+            Exhibit("What qr_tdm takes", costs.assign(**{"speed-up": gains["speed-up"]})),
         ],
-        conclusion=f"qr_tdm is {ratios(gains['speed-up'])} times as fast as qr, with up to "
+        conclusion=f"qr_tdm is {extent(gains['speed-up'])} times as fast as qr, with up to "
         f"{costs['VGPRs'].max()} VGPRs and {costs['LDS bytes'].max():,} bytes of LDS. {MODELLED}",
         holds=all(clean(*pair) for pair in pairs.values())
         and not costs[["scratch bytes", "conflict cycles"]].any(axis=None)
@@ -118,31 +123,41 @@ def sliding_window() -> Outcome:
             "qr, window": run(f"{window} {heads}", "qr", sample=1),
             "qr_tdm, causal": run(f"{causal} {heads}", sample=1),
             "qr_tdm, window": run(f"{window} {heads}", sample=1),
+            "qr_tdm, window, 64 rows": run(f"{window} {heads}", m0=64, sample=1),
         }
         for heading, heads in {"1 head": "-h=1", "32 heads": "-h=32 -h_k=4"}.items()
     }
     before, after = _fetched_keys(faulty), _fetched_keys(fixed)
-    stale = (before != after).sum()
+    stale = ((before != after) & (before < after["K"][1])).sum()  # Tile 1 starts the window.
     causal_tiles = len(_fetched_keys(runs["1 head"]["qr_tdm, causal"]))
     cycles = cycle_table(runs)
-    of_causal, of_qr = (cycles.iloc[-1] / cycles.T[n] for n in ("qr_tdm, causal", "qr, window"))
+    by_load = cycles.T
+    of_causal = by_load["qr_tdm, window"] / by_load["qr_tdm, causal"]
+    of_qr = cycles / by_load["qr, window"]
+    ours, small = (of_qr.T[name] for name in ("qr_tdm, window", "qr_tdm, window, 64 rows"))
+    tiles = {f"{name}, before the window": count for name, count in stale.items()}
+    tiles |= {"with the early jump": len(after), "under a causal mask": causal_tiles}
     return Outcome(
         before=Exhibit("late jump", before),
         after=Exhibit("early jump", after),
         evidence=[
             verdicts({"late jump": faulty, "early jump": fixed}),
+            facts("Tiles that the last rows load", tiles),
             Exhibit("Modelled cycles", cycles),
+            Exhibit("Over qr's", of_qr.round(2)),
+            facts("qr_tdm's window over its causal mask", of_causal.round(2).to_dict()),
         ],
         conclusion=f"With the late jump {stale['K']} tiles of K and {stale['V']} of V come from "
         f"before the window, and {faulty.validation.wrong_share:.1%} of the output is wrong. With "
         f"the early one the last rows load {len(after)} tiles where a causal mask needs "
-        f"{causal_tiles}, in {ratios(of_causal)} of its cycles. It takes {of_qr['32 heads']:.2f} "
-        f"of qr's cycles with 32 heads, and {of_qr['1 head']:.2f} with one, where qr's smaller "
-        f"tile occupies twice as many WGPs. {MODELLED}",
+        f"{causal_tiles}, in {extent(of_causal)} of its cycles. It takes {ours['32 heads']:.2f} "
+        f"of qr's cycles with 32 heads, and {ours['1 head']:.2f} with one; on a tile of 64 rows, "
+        f"as qr has, it takes {small['1 head']:.2f} with one. {MODELLED}",
         holds=not faulty.valid
         and stale.to_dict() == {"K": 2, "V": 1}
         and clean(fixed, *(one for row in runs.values() for one in row.values()))
         and len(after) < causal_tiles
+        and runs["1 head"]["qr, window"].variant.tile.m0 == 64
         and bool((of_causal < 1).all()),
     )
 
@@ -170,9 +185,9 @@ def counted_waits() -> Outcome:
             Exhibit("Modelled cycles", gains),
         ],
         conclusion=f"The decode kernel is {speed_up[ALONE]:.2f} times as fast with one head, and "
-        f"{speed_up[DECODE]:.2f} on a full device, where other workgroups fill its waits. Prefill "
-        f"is {speed_up[PREFILL]:.2f} times as fast: even drained, its copies have half an "
-        f"iteration to land. {MODELLED}",
+        f"{speed_up[DECODE]:.2f} on a full device. Prefill is {speed_up[PREFILL]:.2f} times as "
+        f"fast. Drained, the waves wait for TDM in {extent(stalls['drain'], '{}%')} of their "
+        f"cycles; counted, in {extent(stalls['counted'], '{}%')}. {MODELLED}",
         holds=same_bits
         and all(clean(*pair) for pair in pairs.values())
         and bool((stalls["counted"] < stalls["drain"]).all())
@@ -187,18 +202,19 @@ def counted_waits() -> Outcome:
 )
 def all_together() -> Outcome:
     """The changes are made one after another. One of them is not on upstream's list: the decode
-    loop holds K whole, as the prefill loop always did, and so saves the barriers of its slices."""
+    loop holds K whole, as the prefill loop always did."""
     runs = {load: {stage: at_stage(load, stage) for stage in STAGES} for load in LOADS}
     cycles = cycle_table(runs)
     gains = (cycles.shift() / cycles).iloc[1:]
-    each = ", ".join(f"{stage[2:]} {ratios(gains.T[stage])}" for stage in list(STAGES)[1:])
+    each = ", ".join(f"{stage[2:]} {extent(gains.T[stage])}" for stage in list(STAGES)[1:])
     return Outcome(
         evidence=[
             timing_bars("Each stage", cycles.reset_index(), list(LOADS)),
             Exhibit("Speed-up over the stage before", gains.round(2)),
+            facts("Speed-up of all together", gains.prod().round(2).to_dict()),
         ],
         conclusion=f"The speed-ups are: {each}. Together they make the kernel "
-        f"{ratios(cycles.iloc[0] / cycles.iloc[-1])} times as fast. {MODELLED}",
+        f"{extent(gains.prod())} times as fast. {MODELLED}",
         holds=all(clean(*row.values()) for row in runs.values())
         and all(len({one.output.tobytes() for one in row.values()}) == 1 for row in runs.values())
         and bool((gains >= 1).all(axis=None))

@@ -2,6 +2,7 @@
 
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.hopper.recordings import evidence
+from workbench.studies.quoting import extent
 from workbench.studies.tdm.experiments import STUDY
 
 
@@ -12,7 +13,8 @@ from workbench.studies.tdm.experiments import STUDY
 )
 def on_hopper() -> Outcome:
     """Hopper's TMA is the counterpart of TDM, and cp.async that of the asynchronous load. Each
-    fills one tile, which the kernel dumps, and then feeds the same consumers in tma_wgmma."""
+    fills one tile, which the kernel dumps, and then feeds the same consumers in tma_wgmma. TMA
+    applies a 128-byte swizzle itself, which TDM cannot."""
     (dumps, _), (times, source) = evidence("box-bytes"), evidence("box-copy")
     shares = 100 * dumps.set_index(["view", "copy"])[["as_swizzled", "as_plain"]]
     shares = shares.set_axis(["% of bytes as swizzled", "% as plain rows"], axis="columns")
@@ -28,10 +30,12 @@ def on_hopper() -> Outcome:
                 "charts.bars",
                 look,
             ),
+            Exhibit(
+                "Box copies' time over that of async loads", box[["shape", "ratio", "same_bits"]]
+            ),
         ],
         conclusion=f"In the worst dump, {dumps['as_swizzled'].min():.1%} of the bytes follow "
-        "the 128-byte swizzle, which TMA applies itself and TDM cannot. With box copies attention "
-        f"takes {box['ratio'].min():.2f} to {box['ratio'].max():.2f} of the time, and "
+        f"the swizzle. With box copies attention takes {extent(box['ratio'])} of the time, and "
         f"{box['same_bits'].sum()} of the {len(box)} outputs keep every bit.",
         holds=bool(
             (dumps["as_swizzled"] == 1).all()

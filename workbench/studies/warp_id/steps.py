@@ -19,6 +19,8 @@ from workbench.studies.paged_runs import (
     unified_cost,
     unified_run,
 )
+from workbench.studies.quoting import extent
+from workbench.studies.tables import facts, labelled
 from workbench.studies.warp_id.sites import (
     WARP_IDS,
     build,
@@ -37,6 +39,7 @@ STUDY = Study(
 TIER = "prefill_d128"
 # Each precision, and the relayout that upstream's kernel has in it.
 RELAYOUTS = {"bf16": "none", "fp8bf16": "bpermute"}
+DEFAULT_FP8_RELAYOUT = "permlane"
 # Sequences, queries and keys. Upstream does not list its 12 shapes.
 SHAPES = (
     *((4, 64, 512), (1, 64, 2048), (1, 128, 128), (8, 128, 128), (2, 128, 1024), (1, 256, 256)),
@@ -73,11 +76,14 @@ def isa() -> Outcome:
     recomputed, cached = (inside.xs(one, level="warp_id").to_numpy() for one in WARP_IDS)
     totals = table[_INSIDE] + table["v_readfirstlane outside"]
     difference = diff(*(build(TIER, "bf16", warp_id) for warp_id in WARP_IDS))
-    falls = [" to ".join(str(totals[prec, one]) for one in WARP_IDS) for prec in RELAYOUTS]
+    overall = {prec: totals[prec].to_dict() for prec in RELAYOUTS}
+    overall["upstream's (published)"] = UPSTREAM_SITES
+    falls = [" to ".join(str(counts[one]) for one in WARP_IDS) for counts in overall.values()]
     return Outcome(
         evidence=[
             Exhibit("The bf16 kernel", sites["bf16"], "warp_id.code_map"),
             Exhibit("Sites", table),
+            Exhibit("All v_readfirstlane sites", labelled(overall, "kernel")),
             Exhibit(
                 "The bf16 loop, from recomputed to cached", difference.loops.drop(columns="loop")
             ),
@@ -86,7 +92,7 @@ def isa() -> Outcome:
             ),
         ],
         conclusion=f"The v_readfirstlane sites fall from {falls[0]} in bf16 and from {falls[1]} in "
-        f"fp8, where upstream's fell from {' to '.join(map(str, UPSTREAM_SITES.values()))}. "
+        f"fp8, where upstream's fell from {falls[2]}. "
         f"With the id cached, {cached.sum()} sites are in a loop.",
         holds=bool(recomputed.all() and not cached.any()),
     )
@@ -121,9 +127,9 @@ def hoisting() -> Outcome:
     return Outcome(
         evidence=[Exhibit("Left in a loop of four loads", table)],
         conclusion=f"The compiler keeps {kept['max'][1]} v_readfirstlane for four loads in one "
-        f"block and {kept['max'][4]} for four blocks; the clobber changes {changed} of these "
-        f"counts. Of the same arithmetic on a kernel argument, {free['shifts in loop'].sum()} "
-        "shifts stay in the loop.",
+        f"block and {kept['max'][4]} for four blocks; the clobber changes {changed or 'none'} of "
+        f"these counts. Of the same arithmetic on a kernel argument, "
+        f"{free['shifts in loop'].sum()} shifts stay in the loop.",
         holds=bool(
             (pinned[_INSIDE] == pinned["basic blocks"]).all() and not free["shifts in loop"].any()
         ),
@@ -146,30 +152,52 @@ def _effect(gain: float) -> str:
     return f"saves {gain:.2%}" if gain >= 0 else f"loses {-gain:.2%}"
 
 
-def _sweep(prec: str) -> pd.DataFrame:
-    table = pd.DataFrame([_pair(prec, RELAYOUTS[prec], shape) for shape in SHAPES])
-    table.insert(0, "shape", ["b={} s={} s_k={}".format(*shape) for shape in SHAPES])
-    return table.assign(**{"gain %": (100 * _gain(table)).round(2) + 0})  # + 0: no -0.
-
-
-def _sweep_outcome(prec: str, published: float, upstream: str) -> Outcome:
-    table = _sweep(prec)
-    total = 1 - table["cached"].sum() / table["recomputed"].sum()
-    gains = table["gain %"]
+def _sweep_outcome(
+    prec: str, relayouts: dict[str, str], published: dict[str, str], line: float
+) -> Outcome:
+    """`relayouts` has the words for each. `line` is upstream's gain, to draw beside ours."""
+    sweeps = {
+        words: pd.DataFrame([_pair(prec, relayout, shape) for shape in SHAPES])
+        for words, relayout in relayouts.items()
+    }
+    percent = (100 * pd.DataFrame({n: _gain(one) for n, one in sweeps.items()})).round(
+        2
+    ) + 0  # No -0.
+    totals = {n: 1 - one["cached"].sum() / one["recomputed"].sum() for n, one in sweeps.items()}
+    summary = {
+        name: {
+            "gain in all": f"{total:.2%}",
+            "gain of a shape": extent(percent[name], "{:.2f}%"),
+            "shapes that improve": f"{(percent[name] > 0).sum()} of {len(SHAPES)}",
+        }
+        for name, total in totals.items()
+    }
+    shapes = ["b={} s={} s_k={}".format(*shape) for shape in SHAPES]
     options = {
         "label": "shape",
-        "value": "gain %",
-        "unit": f"cycles saved (%, modelled); the line is upstream's {published:.2%}",
-        "reference": 100 * published,
+        "value": list(relayouts),
+        "unit": f"cycles saved (%, modelled); the line is upstream's {line:.2%}",
+        "reference": 100 * line,
     }
+    table = labelled({**summary, "upstream (published)": published}, "kernel")
     return Outcome(
         evidence=[
-            Exhibit(f"Caching in {prec}", table.drop(columns="valid"), "charts.bars", options)
+            Exhibit(
+                f"Caching in {prec}",
+                percent.assign(shape=shapes)[["shape", *relayouts]],
+                "charts.bars",
+                options,
+            ),
+            Exhibit("Over the shapes", table),
         ],
-        conclusion=f"Over the {len(table)} shapes, caching {_effect(total)} of the cycles. The "
-        f"gain lies between {gains.min():.2f}% and {gains.max():.2f}%, and {(gains > 0).sum()} "
-        f"shapes improve. Upstream measured {upstream}.",
-        holds=bool(table["valid"].all() and abs(total) < RESOLUTION),
+        conclusion="".join(
+            f"In {name}, caching {_effect(totals[name])} of the cycles; a shape gains "
+            f"{row['gain of a shape']}, and {row['shapes that improve']} improve. "
+            for name, row in summary.items()
+        )
+        + f"Upstream measured {next(iter(published.values()))}.",
+        holds=all(one["valid"].all() for one in sweeps.values())
+        and all(abs(total) < RESOLUTION for total in totals.values()),
     )
 
 
@@ -180,15 +208,16 @@ _NO_GAIN = f"caching changes the total by under {RESOLUTION:.0%}, which the mode
 def bf16() -> Outcome:
     """Causal prefill with 48 query heads on 8 KV heads, d=128 and pages of 64 tokens, on the
     model of an MI355X. Both builds get the same inputs."""
-    upstream = f"{UPSTREAM_BF16_GAIN:.2%}, with all 12 of its shapes improved"
-    return _sweep_outcome("bf16", UPSTREAM_BF16_GAIN, upstream)
+    upstream = {"gain in all": f"{UPSTREAM_BF16_GAIN:.2%}", "shapes that improve": "12 of 12"}
+    return _sweep_outcome("bf16", {"bf16": RELAYOUTS["bf16"]}, upstream, UPSTREAM_BF16_GAIN)
 
 
 @STUDY.step("The same shapes in fp8", claim=f"As upstream found, fp8 gains little: {_NO_GAIN}")
 def fp8() -> Outcome:
-    """P moves by ds_bpermute, as it does upstream."""
-    upstream = " to ".join(f"{gain:.1%}" for gain in UPSTREAM_FP8_GAINS)
-    return _sweep_outcome("fp8bf16", max(UPSTREAM_FP8_GAINS), upstream)
+    """P moves by ds_bpermute, as it does upstream, and then by permlane, which is our default."""
+    relayouts = {f"fp8 with {name}": name for name in (RELAYOUTS["fp8bf16"], DEFAULT_FP8_RELAYOUT)}
+    upstream = {"gain of a shape": extent(UPSTREAM_FP8_GAINS, "{:.1%}")}
+    return _sweep_outcome("fp8bf16", relayouts, upstream, max(UPSTREAM_FP8_GAINS))
 
 
 @STUDY.step(
@@ -206,13 +235,14 @@ def triton() -> Outcome:
         valid &= theirs.valid
     speeds = pd.DataFrame(rows).T
     moved = (speeds["cached"] - speeds["recomputed"]).abs().max()
-    old, new = (speeds[one].mean() for one in WARP_IDS)
+    old, new = (extent(speeds[one]) for one in WARP_IDS)
     speeds.loc["upstream (published)"] = pd.Series(UPSTREAM_SPEED_OVER_TRITON)
     table = speeds.round(2).rename_axis("shape").reset_index()
     options = {"label": "shape", "value": WARP_IDS, "unit": "speed over Triton's", "reference": 1}
     return Outcome(
         evidence=[Exhibit("bf16 prefill", table, "charts.bars", options)],
-        conclusion=f"Our kernel goes from {old:.3f} to {new:.3f} times the speed of Triton's."
+        conclusion=f"Our kernel has {old} times the speed of our Triton kernel with the id "
+        f"recomputed, and {new} with it cached."
         if has_triton()
         else NO_TRITON,
         holds=bool(valid and moved < RESOLUTION),
@@ -231,13 +261,16 @@ def repack() -> Outcome:
     rows = [{"relayout": name} | _pair("fp8bf16", name, TYPICAL_SHAPE) for name in relayouts]
     table = pd.DataFrame(rows).set_index("relayout")
     gains = _gain(table)
-    cost = table["cached"]["bpermute"] / table["cached"]["none"] - 1
+    costs = 100 * (table["cached"] / table["cached"]["none"] - 1)
+    shown = table.assign(**{"gain %": 100 * gains, "the relayout costs %": costs}).round(2)
     hidden = gains["none"] - gains["bpermute"]
     direction = "in the direction of" if hidden > 0 else "against"
     return Outcome(
-        evidence=[Exhibit("Cycles (modelled)", table.assign(**{"gain %": (100 * gains).round(2)}))],
-        conclusion=f"The repack costs {cost:.1%}. Caching {_effect(gains['bpermute'])} with it and "
-        f"{_effect(gains['none'])} without it. That is {direction} upstream's explanation, and "
+        evidence=[Exhibit("Cycles (modelled)", shown)],
+        conclusion=f"The repack costs {costs['bpermute']:.1f}%. Caching "
+        f"{_effect(gains['bpermute'])} with it, {_effect(gains['permlane'])} with permlane and "
+        f"{_effect(gains['none'])} with no relayout. "
+        f"The last is {direction} upstream's explanation, by "
         f"{'more' if abs(hidden) > RESOLUTION else 'less'} than the model can resolve.",
         holds=bool(
             table["valid"].tolist() == [True, True, False] and gains.max() < UPSTREAM_BF16_GAIN / 2
@@ -266,7 +299,20 @@ def ceiling() -> Outcome:
     price = share / sites
     removed = UPSTREAM_SITES["recomputed"] - UPSTREAM_SITES["cached"]
     return Outcome(
-        evidence=[Exhibit("The repeated instructions in bf16 (modelled)", table)],
+        evidence=[
+            Exhibit("The repeated instructions in bf16 (modelled)", table),
+            facts(
+                "Sites",
+                {
+                    "% of wave cycles each": round(100 * price, 2),
+                    "in our loop": sites,
+                    f"needed for upstream's {UPSTREAM_BF16_GAIN:.2%}": round(
+                        UPSTREAM_BF16_GAIN / price
+                    ),
+                    "that upstream removed": removed,
+                },
+            ),
+        ],
         conclusion=f"A site takes {price:.2%} of the wave cycles, and our loop has {sites}. At "
         f"that price, {UPSTREAM_BF16_GAIN:.2%} would take {UPSTREAM_BF16_GAIN / price:.0f} sites "
         f"for each key tile. Upstream removed {removed} from its whole kernel.",
