@@ -1,4 +1,4 @@
-"""Prints the fitted values of workbench/model/constants.toml, from the unmasked batch-1 rows.
+"""Prints the fitted values of workbench/targets/constants.toml, from the unmasked batch-1 rows.
 
 Cycles depend a little on the clock, so run it again after changing the values.
 """

@@ -3,16 +3,15 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any
+from importlib.resources import files
 
 from workbench.support.errors import Unsupported
 from workbench.support.spelling import unknown_name
 from workbench.targets import TARGETS, Target, find_target
 
+_TABLES = tomllib.loads((files("workbench.targets") / "constants.toml").read_text(encoding="utf-8"))
 DEVICES = {device: name for name, target in TARGETS.items() for device in target.devices}
-CAVEATS = {"MI455X": "almost no public measurement stands behind the MI455X's timing"}
+CAVEATS: dict[str, str] = _TABLES["caveats"]
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,8 @@ class Device:
         return 1 / ((1 - throttle) / peak + throttle / self["loaded_mhz"])
 
 
-@cache
-def _tables() -> dict[str, dict[str, Any]]:
-    return tomllib.loads(Path(__file__).with_name("constants.toml").read_text(encoding="utf-8"))
-
-
 def _inherited(name: str) -> dict[str, tuple[float, str]]:
-    own = dict(_tables()[name])
+    own = dict(_TABLES[name])
     return (_inherited(own.pop("like")) if "like" in own else {}) | own
 
 
@@ -65,7 +59,7 @@ def find_device(name: str) -> Device:
         name,
         find_target(DEVICES[name]),
         {constant: value for constant, (value, _) in constants.items()},
-        {constant: _tables()["sources"][key] for constant, (_, key) in constants.items()},
+        {constant: _TABLES["sources"][key] for constant, (_, key) in constants.items()},
     )
 
 
