@@ -4,6 +4,7 @@ import contextlib
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,7 +121,7 @@ def _copied(arguments: Arguments) -> Arguments:
     """With copies of the host's arrays. Tables are not the user's, and pointers go into them."""
     pointers = (*arguments.buffers, *arguments.borrowed)
     tables = {np.frombuffer(one.table, np.uint8).ctypes.data for one in pointers if one.table}
-    copies = {}
+    copies: dict[int, NDArray[Any]] = {}
     for span in merge_spans(arguments.buffers):
         if span.low not in tables:
             content = span.content.copy()
