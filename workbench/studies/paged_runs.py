@@ -7,6 +7,7 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from workbench.experiments.baselines.tiling import Tiling
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors, make_tensors
@@ -55,16 +56,15 @@ def has_triton() -> bool:
     return find_spec("triton") is not None
 
 
-def triton_cost(problem: Problem, tiling: tuple[int, ...]) -> Cost:
+def triton_cost(problem: Problem, tiling: Tiling) -> Cost:
     """NaN where Triton is not installed."""
     if not has_triton():
         return Cost(valid=True)
-    from workbench.experiments.baselines.triton_attention import Tiling
     from workbench.experiments.baselines.triton_paged import launch_paged
 
     tensors = _inputs(problem).with_fresh_outputs()
     before = Snapshot(problem, tensors)
-    launch, rows = launch_paged(problem, tensors, Tiling(*tiling), **_OPTIONS)
+    launch, rows = launch_paged(problem, tensors, tiling, **_OPTIONS)
     return _cost(validate(problem, tensors, rows, before).valid, launch)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from workbench.backends.options import LaunchOptions
 from workbench.experiments.baselines import amd_attention
+from workbench.experiments.baselines.tiling import Tiling
 from workbench.fmha.dispatcher import dispatch, pipelines_for
 from workbench.fmha.problem import Problem, as_problem
 from workbench.fmha.problem.inputs import Tensors, make_tensors
@@ -21,12 +22,11 @@ from workbench.support.errors import Unsupported
 if TYPE_CHECKING:
     from workbench.api.launch import Launch
 
-# Rows, keys, warps, stages, and the waves for each SIMD that registers must leave room for.
 TRITON_TILINGS = (
-    (128, 64, 4, 2, 2),
-    (128, 32, 4, 2, 2),
-    (256, 64, 8, 2, 2),
-    (256, 64, 8, 4, 2),
+    Tiling(rows=128, keys=64, warps=4, stages=2, waves_per_simd=2),
+    Tiling(rows=128, keys=32, warps=4, stages=2, waves_per_simd=2),
+    Tiling(rows=256, keys=64, warps=8, stages=2, waves_per_simd=2),
+    Tiling(rows=256, keys=64, warps=8, stages=4, waves_per_simd=2),
 )
 OPTIONS = LaunchOptions("emulator", check=False, sample=2)
 
@@ -120,7 +120,7 @@ def _require_plain(problem: Problem, t: Tensors, bottom_right: bool) -> None:
 def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) -> "list[Launch]":
     if find_spec("triton") is None:
         raise Unsupported("Triton is missing: pip install 'fmha-workbench[triton]'")
-    from workbench.experiments.baselines.triton_attention import Tiling, launch_attention
+    from workbench.experiments.baselines.triton_attention import launch_attention
 
     _require_plain(problem, t, bottom_right=False)
     causal = problem.mask.active

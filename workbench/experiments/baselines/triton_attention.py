@@ -1,25 +1,18 @@
 """Flash attention in Triton, written as its users write it. Importing this needs Triton."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import triton
 import triton.language as tl
 from numpy.typing import NDArray
 
 from workbench.api.triton_kernel import from_triton
+from workbench.experiments.baselines.tiling import Tiling
 from workbench.support.errors import Unsupported
 
 if TYPE_CHECKING:
     from workbench.api.launch import Launch
-
-
-class Tiling(NamedTuple):
-    rows: int = 128
-    keys: int = 64
-    warps: int = 4
-    stages: int = 2
-    waves_per_simd: int = 0  # 0 leaves the register budget to the compiler
 
 
 @triton.jit  # type: ignore[untyped-decorator]

@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 
 from workbench.api.triton_kernel import from_triton
-from workbench.experiments.baselines.triton_attention import Tiling
+from workbench.experiments.baselines.tiling import Tiling
 from workbench.fmha.pipelines.unified.binding import unpacked_rows
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors

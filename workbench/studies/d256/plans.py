@@ -9,12 +9,12 @@ import pandas as pd
 from workbench.probes.comparison import Layout, agreement
 from workbench.studies.d256.experiments import STUDY, checked_run
 from workbench.studies.framework import Exhibit, Outcome
-from workbench.studies.tables import facts
+from workbench.studies.tables import facts, labelled
 from workbench.targets import KIB
 
 _ITERATION = 1  # The second of four key tiles, so that a tile has been before it and one follows.
 _BARRIERS_DRAWN = 8
-_K_GROUP, _V_GROUP, _V_PERIOD = 8, 32, 4  # The elements that a swizzle moves together.
+_SWIZZLE_GROUPS, _V_PERIOD = {"K": 8, "V": 32}, 4  # The elements that move together.
 _WHEN = {
     ("K", "k_ready"): "K, before QK",
     ("K", "scores"): "K, after QK",
@@ -37,11 +37,9 @@ class Examination:
     def compared(self, tensor: str, at: str) -> pd.DataFrame:
         """LDS against the tile, laid out as the kernel's reads expect it."""
         tile, policy = self.run.variant.tile, self.run.variant.policy
-        group, period = (
-            (_K_GROUP, policy["kKReadPeriod"]) if tensor == "K" else (_V_GROUP, _V_PERIOD)
-        )
+        period = int(policy["kKReadPeriod"]) if tensor == "K" else _V_PERIOD
         keys = slice(_ITERATION * tile.n0, (_ITERATION + 1) * tile.n0)
-        layout = _swizzled(tile.d, group, int(period), self.run.tensors.k.itemsize)
+        layout = _swizzled(tile.d, _SWIZZLE_GROUPS[tensor], period, self.run.tensors.k.itemsize)
         wanted = self.launch.expected_lds(
             tensor, (0, 0, keys), int(policy[f"k{tensor}Offset"]), layout
         )
@@ -57,7 +55,7 @@ class Examination:
                 "anywhere in LDS %": 100 * table["same_element"].mean(),
                 "first mismatch": next(iter(table["mismatch"].dropna()), ""),
             }
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("tile")
+        return labelled(rows, "tile")
 
     @property
     def in_place(self) -> "pd.Series[float]":

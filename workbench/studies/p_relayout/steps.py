@@ -5,6 +5,7 @@ from functools import cache
 import networkx as nx
 import pandas as pd
 
+from workbench.experiments.baselines.tiling import Tiling
 from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import make_tensors
@@ -43,7 +44,7 @@ UPSTREAM_LDS_COST = {
     "upstream, 0.39x over 0.16x of Triton": 0.39 / 0.16,
 }
 UPSTREAM_M16_MS = {128: (0.109, 0.043), 64: (0.077, 0.039)}  # d: CK, Triton
-TRITON_DECODE_TILING = (16, 64, 2, 2, 2)
+TRITON_DECODE_TILING = Tiling(rows=16, keys=64, warps=2, stages=2, waves_per_simd=2)
 _MEMORY = ("l2", "mall", "hbm")
 
 

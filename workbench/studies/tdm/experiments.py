@@ -24,11 +24,8 @@ CAVEAT = device_for(TARGET).caveat
 MODELLED = f"Cycles are modelled, and {CAVEAT}."
 # One head leaves each workgroup alone on its WGP, so latency shows. 64 heads fill the device.
 ALONE, DECODE, PREFILL = "64 rows, 1 head", "64 rows, 64 heads", "128 rows, 64 heads"
-LOADS = {
-    ALONE: ("-s=1023", 64),
-    DECODE: ("-s=1023 -h=64 -h_k=8", 64),
-    PREFILL: ("-s=1023 -h=64 -h_k=8", 128),
-}
+LOADS = {ALONE: "-s=1023", DECODE: "-s=1023 -h=64 -h_k=8", PREFILL: "-s=1023 -h=64 -h_k=8"}
+TILE_ROWS = {ALONE: 64, DECODE: 64, PREFILL: 128}
 # From the kernel that upstream merged to qr_tdm's defaults, one knob at a time.
 STAGES: dict[str, dict[str, str]] = {
     "as merged": {"padding": "none", "k_tile": "slices", "waits": "drain"},
@@ -46,10 +43,9 @@ def run(flags: str, pipeline: str | None = "qr_tdm", **choices: Any) -> Run:
 
 def under_load(load: str, pipeline: str = "qr_tdm", flags: str = "", **knobs: Any) -> Run:
     """One workgroup is run and checked. All do the same work, so it gives the grid's cycles."""
-    shape, m0 = LOADS[load]
     if load == PREFILL:
         knobs.pop("k_tile", None)  # Two buffers hold K whole, upstream too.
-    return run(f"{shape} {flags}", pipeline, m0=m0, sample=1, **knobs)
+    return run(f"{LOADS[load]} {flags}", pipeline, m0=TILE_ROWS[load], sample=1, **knobs)
 
 
 def at_stage(load: str, stage: str) -> Run:

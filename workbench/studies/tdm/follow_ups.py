@@ -17,6 +17,7 @@ from workbench.studies.tdm.experiments import (
     PREFILL,
     STAGES,
     STUDY,
+    TILE_ROWS,
     at_stage,
     clean,
     conflicts,
@@ -85,7 +86,7 @@ def wide_heads() -> Outcome:
     qr_tdm on each of its two. A wave reaches up to 1024 registers through s_set_vgpr_msb."""
     heads = {"d=192/128": "-d=192 -d_v=128", "d=256": "-d=256"}
     pairs = {
-        f"{name}, {LOADS[load][1]} rows": (
+        f"{name}, {TILE_ROWS[load]} rows": (
             under_load(DECODE, "qr", flags),
             under_load(load, "qr_tdm", flags),
         )

@@ -3,10 +3,12 @@
 import itertools
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from workbench.api import kernel
+from workbench.experiments.baselines.tiling import Tiling
 from workbench.experiments.diff import diff
 from workbench.fmha.problem import Problem
 from workbench.studies.framework import Exhibit, Outcome, Study
@@ -40,14 +42,22 @@ TIER = "prefill_d128"
 # Each precision, and the relayout that upstream's kernel has in it.
 RELAYOUTS = {"bf16": "none", "fp8bf16": "bpermute"}
 DEFAULT_FP8_RELAYOUT = "permlane"
-# Sequences, queries and keys. Upstream does not list its 12 shapes.
+
+
+class Shape(NamedTuple):
+    b: int
+    s: int
+    s_k: int
+
+
+# Upstream does not list its 12 shapes.
 SHAPES = (
-    *((4, 64, 512), (1, 64, 2048), (1, 128, 128), (8, 128, 128), (2, 128, 1024), (1, 256, 256)),
-    *((1, 256, 1024), (1, 512, 512), (1, 1024, 1024), (1, 2048, 2048)),
-    *((1, 5000, 5000), (1, 8192, 8192)),
+    *(Shape(4, 64, 512), Shape(1, 64, 2048), Shape(1, 128, 128), Shape(8, 128, 128)),
+    *(Shape(2, 128, 1024), Shape(1, 256, 256), Shape(1, 256, 1024)),
+    *(Shape(1, s, s) for s in (512, 1024, 2048, 5000, 8192)),
 )
-TYPICAL_SHAPE, LONG_QUERY = (1, 1024, 1024), 5000
-TRITON_PREFILL_TILING = (128, 64, 4, 2, 2)
+TYPICAL_SHAPE, LONG_QUERY = Shape(1, 1024, 1024), 5000
+TRITON_PREFILL_TILING = Tiling(rows=128, keys=64, warps=4, stages=2, waves_per_simd=2)
 # From the message of Composable Kernel's commit 87658a9518.
 UPSTREAM_SITES = {"recomputed": 36, "cached": 11}
 UPSTREAM_SPEED_OVER_TRITON = {"recomputed": 0.83, "cached": 0.90}
@@ -56,9 +66,8 @@ UPSTREAM_BF16_GAIN, UPSTREAM_FP8_GAINS = 0.0725, (0.004, 0.013)
 _INSIDE = "v_readfirstlane in loop"
 
 
-def prefill_problem(prec: str, shape: tuple[int, int, int] = TYPICAL_SHAPE) -> Problem:
-    b, s, s_k = shape
-    return paged_problem(prec, b=b, s=s, s_k=s_k, h=48, h_k=8, d=128)
+def prefill_problem(prec: str, shape: Shape = TYPICAL_SHAPE) -> Problem:
+    return paged_problem(prec, **shape._asdict(), h=48, h_k=8, d=128)
 
 
 @STUDY.step(
@@ -137,7 +146,7 @@ def hoisting() -> Outcome:
 
 
 @cache
-def _pair(prec: str, relayout: str, shape: tuple[int, int, int]) -> dict[str, float]:
+def _pair(prec: str, relayout: str, shape: Shape) -> dict[str, float]:
     problem = prefill_problem(prec, shape)
     costs = {one: unified_cost(problem, warp_id=one, relayout=relayout) for one in WARP_IDS}
     cycles = {one: cost.cycles for one, cost in costs.items()}
@@ -228,10 +237,10 @@ def triton() -> Outcome:
     """The bf16 shapes with 5,000 queries or more, and our Triton paged kernel on the same model.
     Upstream's row is against its own Triton kernel, on hardware."""
     rows, valid = {}, True
-    for shape in (shape for shape in SHAPES if shape[1] >= LONG_QUERY):
+    for shape in (shape for shape in SHAPES if shape.s >= LONG_QUERY):
         ours = _pair("bf16", RELAYOUTS["bf16"], shape)
         theirs = triton_cost(prefill_problem("bf16", shape), TRITON_PREFILL_TILING)
-        rows[f"s={shape[1]} (modelled)"] = {one: theirs.cycles / ours[one] for one in WARP_IDS}
+        rows[f"s={shape.s} (modelled)"] = {one: theirs.cycles / ours[one] for one in WARP_IDS}
         valid &= theirs.valid
     speeds = pd.DataFrame(rows).T
     moved = (speeds["cached"] - speeds["recomputed"]).abs().max()
