@@ -160,6 +160,16 @@ def test_a_recording_goes_stale_with_its_source(
         assert ("it is stale" in words) == stale
 
 
+@pytest.mark.skipif(not shutil.which("cpp"), reason="cpp is not on the PATH")
+@pytest.mark.parametrize("name", recordings.EXPERIMENTS)
+def test_a_machine_without_clang_records_the_same_hash(monkeypatch, name):
+    with_clang = recordings.kernel_hash(name)
+    monkeypatch.setenv("WORKBENCH_CLANG", "no-such-clang")
+    assert recordings.kernel_hash(name) == with_clang
+    monkeypatch.setenv("PATH", "")
+    assert "not checked" in recordings.doubt(name, recordings.recorded(name))
+
+
 def test_a_recording_of_0_1_0_opens_and_says_that_it_has_no_hash(monkeypatch, capsys):
     table = recordings.recorded("attention")
     as_in_0_1_0 = table.query("use == 'tuned' and q_scale == 1").drop(

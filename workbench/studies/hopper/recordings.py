@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import shutil
 import subprocess
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -52,7 +53,7 @@ def measure(name: str) -> pd.DataFrame:
         compiler=nvrtc.version(),
         date=datetime.now(UTC).date().isoformat(),
         command=f"workbench record {name}",
-        kernel_hash=_hash_if_possible(name),
+        kernel_hash=kernel_hash(name),
     )
 
 
@@ -61,14 +62,16 @@ def recorded(name: str) -> pd.DataFrame:
     return pd.read_parquet(shipped_folder("data") / "hopper" / f"{name}.parquet")
 
 
-def kernel_hash(name: str) -> str:
+def kernel_hash(name: str) -> str | None:
     """Of its kernels' source as sm_90 sees it: comments and AMD's branches do not count.
 
     The machine code would serve too, but takes a minute to build and has differed between hosts.
     """
     experiment = _experiment(name)
+    if not (program := _preprocessor()):
+        return None
     options = [f"-I{shipped_folder('kernels')}", *(f"-D{one}=1" for one in experiment.defines)]
-    command = [*find_compiler().clang, *_PREPROCESS, *options, "-"]
+    command = [*program, *_PREPROCESS, *options, "-"]
     done = subprocess.run(
         command, input="\n".join(experiment.sources()).encode(), capture_output=True
     )
@@ -81,20 +84,19 @@ def doubt(name: str, table: pd.DataFrame) -> str:
     """Why a recording may not describe today's kernels; empty if it does."""
     if table.reindex(columns=["kernel_hash"]).isna().any(axis=None):
         return "it has no hash of its kernels, and may be stale"
-    today = _hash_if_possible(name)
+    today = kernel_hash(name)
     if today is None:
-        return "it was not checked against today's kernels, which needs clang"
+        return "it was not checked against today's kernels, which needs clang or cpp"
     stale = set(table["kernel_hash"]) != {today}
     return "it is stale, as its kernels' source has changed since" if stale else ""
 
 
-def _hash_if_possible(name: str) -> str | None:
-    """sm_90 needs no clang otherwise."""
+def _preprocessor() -> tuple[str, ...]:
+    """A machine with a Hopper GPU may have no clang, and GCC's gives the same text."""
     try:
-        find_compiler()
+        return find_compiler().clang
     except WorkbenchError:
-        return None
-    return kernel_hash(name)
+        return ("cpp",) if shutil.which("cpp") else ()
 
 
 def evidence(name: str) -> tuple[pd.DataFrame, str]:
