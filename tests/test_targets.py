@@ -123,3 +123,10 @@ def test_a_targets_traits_agree(name):
         assert target.lds_banks == max(rule.banks for rule in isa.banks.reads.values())
         for rule in (*isa.banks.reads.values(), *isa.banks.writes.values()):
             assert sum(rule.phases) == 2**target.wave_size - 1  # Each lane is served once.
+
+
+def test_the_emulator_and_the_model_count_the_same_compute_units():
+    from workbench.model.devices import device_for
+
+    for target in TARGETS.values():
+        assert not target.devices or target.compute_units == device_for(target).compute_units

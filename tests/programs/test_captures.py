@@ -37,7 +37,7 @@ extern "C" __global__ void spread(const float* in, float* out, int step) {
   for (int i = 0; i < 64; ++i) sum += in[(i * 64 + threadIdx.x) * step];
   out[threadIdx.x] = sum;
 }
-extern "C" __global__ void spin(volatile int* flag) { while (!*flag) {} }
+extern "C" __global__ void spin(volatile int* flag) { while (!*flag) ++flag[1]; }
 """
 PROGRAM = f"""
 import os, sys, numpy as np, workbench as wb

@@ -66,6 +66,7 @@ class Dispatch:
     code_address: int
     schedule: str | int
     cap: int | None = None
+    keeps_footprint: bool = False
 
     @property
     def program(self) -> Program:
@@ -90,6 +91,7 @@ class Dispatch:
         entry = self.program.index_of.get(self.kernel.entry + skipped)
         if entry is None:
             raise WorkbenchError(f"{self.kernel.name} has no instruction at its entry")
+        resident = self.code.occupancy(self.kernel, math.prod(self.block), self.dynamic_lds)
         return {
             "code_base": self.code_address,
             "entry": entry,
@@ -101,6 +103,7 @@ class Dispatch:
             "user_sgprs": self._user_sgprs(descriptor),
             "id_sgprs": _id_sgprs(descriptor) if ids_follow else [-1] * 3,
             "id_dimensions": min((descriptor.rsrc2 >> 11 & 3) + 1, 3),
+            "capacity": resident.workgroups * target.compute_units,
             "mode": descriptor.mode,
             "landing": LANDINGS.get(self.schedule, SEEDED),
             "seed": self.schedule % 2**64 if isinstance(self.schedule, int) else 0,

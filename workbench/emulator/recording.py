@@ -80,6 +80,7 @@ class Recording:
             check,
             thread_count(),
             dispatch.cap or 0,
+            dispatch.keeps_footprint,
         )
         if prints:
             console.echo(collected["printed"], collected["has_dropped_text"])
@@ -92,13 +93,15 @@ class Recording:
             )
         self._raise_fault(collected["fault"], console.last_words(collected["printed"]))
         self.summaries = np.frombuffer(collected["workgroups"], records.WORKGROUP)
+        self.footprint = np.frombuffer(collected["footprint"], records.TOUCH)
+        self._inputs: dict[int, bytes] = collected["inputs"]  # from other workgroups
         self.workgroup_instructions = self.summaries["instructions"]
         totals = np.frombuffer(collected["lds_totals"], records.LDS_TOTALS)[:-1]
         self.lds_totals = totals if kept else None
         self.findings: list[dict[str, Any]] | None = collected["findings"] if check else None
 
     def trace(self, workgroup: int) -> list[records.WaveTrace]:
-        # One that waits for another workgroup, or takes work from a shared queue, would run on.
+        # One whose inputs from the others were too many to log may run on.
         is_whole = len(self.workgroups) == math.prod(self.dispatch.grid)
         cap = 2 * int(self.workgroup_instructions.max()) + 1000 if is_whole else 0
         collected = self._replay(workgroup, trace=True, cap=cap)
@@ -110,7 +113,7 @@ class Recording:
 
     def state(self, workgroup: int, stops: Iterable[int], iteration: int) -> records.WorkgroupState:
         """Holds each wave before its visit number `iteration` to any instruction of `stops`."""
-        if not self.memory.is_frozen:
+        if not self._replays_exactly(workgroup):
             self._verified_replay(workgroup)
         wanted = {"state": True, "stops": list(stops), "stop_iteration": iteration}
         return records.workgroup_state(self._replay(workgroup, **wanted))
@@ -144,36 +147,50 @@ class Recording:
 
     def _replay(self, workgroup: int, **wanted: Any) -> dict[str, Any]:
         fields = self.dispatch.for_core() | self.memory.for_core()
+        wanted["inputs"] = self._inputs.get(int(workgroup), b"")
         collected = core().replay(self.program.native(), fields, int(workgroup), wanted)
         if 0 < wanted.get("cap", 0) < np.frombuffer(collected["summary"], np.uint64)[0]:
             raise NotCollected(
                 f"workgroup {position_of(workgroup, self.dispatch.grid)} runs differently without "
                 "the others, so the model cannot time it"
             )
+        if collected["fault"] and collected["fault"][-1] and self.has_run(workgroup):
+            raise NotCollected("the workgroup loaded more from others than could be kept")
         self._raise_fault(collected["fault"])
         return dict(collected)
 
     def _verified_replay(self, workgroup: int, **wanted: Any) -> dict[str, Any]:
         collected = self._replay(workgroup, **wanted)
-        self._check_unchanged(workgroup, collected, list(records.WORKGROUP.names or ()))
+        self._check_unchanged(workgroup, collected, ["path_hash", "access_hash", "output_hash"])
         return collected
+
+    def has_run(self, workgroup: int) -> bool:
+        place = int(np.searchsorted(self.workgroups, np.uint64(workgroup)))
+        return place < len(self.workgroups) and self.workgroups[place] == workgroup
+
+    def _replays_exactly(self, workgroup: int) -> bool:
+        return self.memory.is_frozen and workgroup not in self._inputs
 
     def _check_unchanged(self, workgroup: int, collected: dict[str, Any], names: list[str]) -> None:
         place = int(np.searchsorted(self.workgroups, np.uint64(workgroup)))
-        has_run = place < len(self.workgroups) and self.workgroups[place] == workgroup
-        if self.memory.is_frozen or not has_run:
+        if self._replays_exactly(workgroup) or not self.has_run(workgroup):
             return
         again = np.frombuffer(collected["summary"], records.WORKGROUP)[0]
         if any(again[name] != self.summaries[place][name] for name in names):
+            name = f"workgroup {position_of(workgroup, self.dispatch.grid)}"
+            if self.memory.is_frozen:
+                raise NotCollected(f"{name} loaded more from other workgroups than could be kept")
             raise WorkbenchError(
-                f"workgroup {position_of(workgroup, self.dispatch.grid)} no longer runs as it did: "
+                f"{name} no longer runs as it did: "
                 "an array too large to keep a copy of has changed since the launch began"
             )
 
-    def _raise_fault(self, fault: tuple[str, int, int, int] | None, last_words: str = "") -> None:
+    def _raise_fault(
+        self, fault: tuple[str, int, int, int, bool] | None, last_words: str = ""
+    ) -> None:
         if fault is None:
             return
-        message, workgroup, wave, index = fault
+        message, workgroup, wave, index, is_hang = fault
         if last_words and "trapped" in message:
             message += f' after printing "{last_words}"'
         place = f"wave {wave} of workgroup {position_of(workgroup, self.dispatch.grid)}"
@@ -182,6 +199,8 @@ class Recording:
         pc, _, text = self.program.instructions[index]
         line = self.dispatch.code.source_line(pc)
         where = f"`{text}` at pc {pc:#x}" + (f", {line.file}:{line.line}" if line else "")
+        if is_hang and len(self.workgroups) < math.prod(self.dispatch.grid):
+            raise Unsupported(f"{where} waits, perhaps for a workgroup that the sample left out")
         if self.program.decoded[index].refusal:
             raise Unsupported(f"{message}: {where}")
         raise KernelFault(f"{message}: {where}, in {place}")

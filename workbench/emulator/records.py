@@ -7,6 +7,10 @@ from numpy.typing import NDArray
 
 WORKGROUP = np.dtype(
     [(name, "u8") for name in ("instructions", "path_hash", "output_hash", "access_hash")]
+    + [("longest_wave", "u8"), ("delay", "u8")]
+)
+TOUCH = np.dtype(
+    [("host", "u8"), ("bytes", "u8"), ("instruction", "u4"), ("writes", "u2"), ("coherent", "u2")]
 )
 LDS_TOTALS = np.dtype([("cycles", "u8"), ("ideal", "u8"), ("conflicts", "u8")])
 STEP = np.dtype(

@@ -28,7 +28,9 @@ REPLAYED_ROUNDS = (2, 8)
 
 @dataclass(frozen=True)
 class Timing:
-    """`cycles` is `replay.cycles` plus `extrapolated`, the part of the queue that was cut."""
+    """`cycles` is `replay.cycles` plus `extrapolated`, the part of the queue that was cut, and
+    `waiting`, by which a chain of workgroups that wait for each other outlasts both.
+    """
 
     device: Device
     table: pd.DataFrame
@@ -41,10 +43,11 @@ class Timing:
     grid_scale: float  # the grid's instructions over those replayed
     sized: int
     workgroups: int
+    waiting: int = 0
 
     @property
     def cycles(self) -> int:
-        return self.replay.cycles + self.extrapolated
+        return self.replay.cycles + self.extrapolated + self.waiting
 
     @property
     def seconds(self) -> float:
@@ -79,7 +82,16 @@ class _Modeller:
         length = int(np.clip(REPLAYED_INSTRUCTIONS / sizes.mean(), fewest, most))
         timing = max((self.time(queue, around, length) for queue in queues), key=lambda t: t.cycles)
         self.workload.forget_traces()
-        return self.at_own_clock(timing)
+        return self.at_own_clock(replace(timing, waiting=self.waiting(timing)))
+
+    def waiting(self, timing: Timing) -> int:
+        """The longest chain of waits, in instructions, at the pace of the replay's longest wave."""
+        groups = self.workload.recording.summaries
+        if not groups["delay"].any():
+            return 0
+        life = max(wave.end - wave.start for wave in timing.replay.waves)
+        chain = (groups["longest_wave"] + groups["delay"]).max()
+        return max(0, round(float(life * chain / groups["longest_wave"].max())) - timing.cycles)
 
     def at_own_clock(self, timing: Timing) -> Timing:
         clock = self.device.clock_mhz(self.matrix_load(timing))

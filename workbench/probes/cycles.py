@@ -61,6 +61,7 @@ class Profile:
             "slowest_unit_workgroups": timing.queued,
             "replayed_workgroups": sum(wave.wave == 0 for wave in self._waves),
             "extrapolated_cycles": timing.extrapolated,
+            **({"waiting_cycles": timing.waiting} if timing.waiting else {}),
             "buffers_in": timing.around.home,
         }
         caveat = timing.device.caveat

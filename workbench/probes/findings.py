@@ -8,6 +8,7 @@ from workbench.emulator.operands import register_name
 from workbench.emulator.recording import Recording
 from workbench.emulator.sampling import position_of
 from workbench.emulator.waits import wait_text
+from workbench.probes import global_races
 from workbench.probes.counts import waves_per_workgroup
 from workbench.probes.places import cite_instruction, describe_instruction
 from workbench.probes.wait_states import Hazard, hazards_in, padding
@@ -54,21 +55,23 @@ def findings_table(recording: Recording, found: list[dict[str, Any]]) -> pd.Data
 
 def _row(recording: Recording, finding: dict[str, Any]) -> dict[str, Any]:
     first, second = Party(*finding["first"]), Party(*finding["second"])
-    pattern, advice = _explain(recording, finding, first, second)
-    row: dict[str, Any] = {"kind": KINDS[finding["hazard"]], "pattern": pattern}
+    row: dict[str, Any] = {}
     for prefix, party in (("first_", first), ("second_", second)):
         row |= describe_instruction(recording, party.instruction, prefix)
         row |= {f"{prefix}wave": party.wave, f"{prefix}step": _known(party.step)}
     involved = first.waves | second.waves
-    return row | {
+    row |= {
         "waves": tuple(wave for wave in range(32) if involved >> wave & 1),
         "bytes": finding["size"],
         "start": finding["low"] if finding["high"] else None,
         "end": finding["high"] or None,
         "count": finding["count"],
         "workgroup": position_of(finding["workgroup"], recording.dispatch.grid),
-        "advice": advice,
     }
+    if finding["hazard"] in global_races.CAUSES:
+        return row | global_races.columns(recording, finding)
+    pattern, advice = _explain(recording, finding, first, second)
+    return row | {"kind": KINDS[finding["hazard"]], "pattern": pattern, "advice": advice}
 
 
 def _wait_states_row(recording: Recording, hazard: Hazard) -> dict[str, Any]:

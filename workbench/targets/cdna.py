@@ -99,6 +99,7 @@ GFX942 = Target(
     backend="hip",
     compiler="clang",
     devices=("MI300X",),
+    compute_units=304,
     features=_SHARED | Feature.XF32_MATRIX | Feature.FNUZ_FP8,
     instruction_set=InstructionSet(
         machine=0x4C,
@@ -132,6 +133,7 @@ GFX950 = replace(
     GFX942,
     name="gfx950",
     devices=("MI355X", "MI350X"),
+    compute_units=256,
     features=_SHARED
     | Feature.DEEP_MATRIX
     | Feature.SCALED_CONVERSIONS

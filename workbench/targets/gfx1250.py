@@ -45,6 +45,7 @@ GFX1250 = Target(
     backend="hip",
     compiler="clang",
     devices=("MI455X",),
+    compute_units=256,
     features=Feature.WMMA
     | Feature.DEEP_MATRIX
     | Feature.FP8_MATRIX
@@ -59,6 +60,7 @@ GFX1250 = Target(
     | Feature.IDS_IN_TRAP_REGISTERS
     | Feature.SIZED_MNEMONICS
     | Feature.STORE_COUNTER
+    | Feature.UNMARKED_GROUP_SCOPE
     | Feature.SIGNED_OFFSETS
     | Feature.WIDE_LDS_BASE
     | Feature.WIDE_BUFFERS,

@@ -42,6 +42,7 @@ class Feature(Flag):
     IDS_IN_TRAP_REGISTERS = auto()  # a workgroup's ids; otherwise they follow the user's SGPRs
     SIZED_MNEMONICS = auto()  # global_load_b64, not global_load_dwordx2
     STORE_COUNTER = auto()  # stores count apart from loads
+    UNMARKED_GROUP_SCOPE = auto()  # a workgroup's atomic loads and stores look like plain ones
     SIGNED_OFFSETS = auto()  # a lane's offset from a scalar base
     WIDE_LDS_BASE = auto()  # 20 bits of M0, not 16
     WIDE_BUFFERS = auto()  # buffer descriptors have 57-bit bases and 45-bit sizes
@@ -78,6 +79,7 @@ class Target:
     backend: Literal["hip", "cuda"]  # that runs its code on a GPU
     compiler: Literal["clang", "nvrtc"]
     devices: tuple[str, ...] = ()  # that the cycle model knows; the first is the usual one
+    compute_units: int = 0  # of the usual device
     features: Feature
     instruction_set: InstructionSet | None = None
 

@@ -13,7 +13,7 @@ from workbench.api import kernel
 from workbench.cli.bench.figures import Measurement
 from workbench.support.errors import KernelFault
 
-_ENDLESS = "__global__ void endless(volatile int* stop) { while (!*stop) {} }"
+_ENDLESS = "__global__ void endless(volatile int* stop) { while (!*stop) ++stop[1]; }"
 _SECONDS_TO_INTERRUPT = 1.0
 
 
@@ -23,7 +23,7 @@ def stops(repeats: int) -> Iterator[Measurement]:
     def seconds_until(stopped_by: type[BaseException]) -> float:
         started = time.perf_counter()
         with contextlib.suppress(stopped_by):
-            endless.launch(64, 256, [np.zeros(1, np.int32)], backend="emulator")
+            endless.launch(64, 256, [np.zeros(2, np.int32)], backend="emulator")
         return time.perf_counter() - started
 
     yield Measurement(

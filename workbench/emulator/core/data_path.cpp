@@ -1,7 +1,7 @@
 // Moves a transfer's bytes between registers, LDS and global memory.
 #include <algorithm>
-#include <mutex>
 
+#include "global_access.hpp"
 #include "monitor/monitor.hpp"
 #include "wave.hpp"
 
@@ -63,10 +63,8 @@ u8* scratch_at(Wave& wave, int lane, u32 offset, int bytes) {
   return wave.scratch.data() + lane * size + offset;
 }
 
-void point_into_global(Wave& wave, const Transfer& transfer, LanePointers& pointers) {
-  const bool writing = transfer.definition().access != Access::read;
+void stand_in_for_missing(const Wave& wave, const Transfer& transfer, LanePointers& pointers) {
   const int bytes = transfer.definition().shape.bytes;
-  resolve_lanes(wave, transfer, writing, pointers.at);
   for (int lane = 0; lane < wave.size; ++lane)
     pointers.set(lane, pointers.at[lane], pointers.at[lane] ? transfer.valid[lane] : 0, bytes);
 }
@@ -216,7 +214,9 @@ void access_global(Wave& wave, Transfer& transfer) {
   const Definition& definition = transfer.definition();
   const int bytes = definition.shape.bytes;
   LanePointers pointers;
-  point_into_global(wave, transfer, pointers);
+  resolve_lanes(wave, transfer, definition.access != Access::read, pointers.at);
+  const GlobalAccess access(wave, transfer, pointers.at);
+  stand_in_for_missing(wave, transfer, pointers);
   if (definition.access == Access::read)
     return definition.shape.gather(pointers.at, transfer.data, wave.size);
 
@@ -226,11 +226,7 @@ void access_global(Wave& wave, Transfer& transfer) {
       if (transfer.valid[lane] && !is_private(transfer.address[lane]))
         undo->save(redirected ? pointers.real[lane] : pointers.at[lane], transfer.valid[lane]);
     });
-  if (definition.access == Access::atomic) {
-    static std::mutex between_workgroups;
-    const std::lock_guard lock(between_workgroups);
-    return combine_lanes(transfer, pointers);
-  }
+  if (definition.access == Access::atomic) return combine_lanes(transfer, pointers);
   for_each_lane(transfer.exec,
                 [&](int lane) { store_lane(pointers.at[lane], transfer.data, lane, bytes); });
   pointers.write_back();

@@ -11,6 +11,7 @@ struct Features {
   bool ordered_copies, scattered_copies, tensor_copies, global_transposing_loads;
   bool banked_registers, half_registers, ids_in_trap_registers;
   bool sized_mnemonics, store_counter, signed_offsets, wide_buffers, wide_lds_base;
+  bool unmarked_group_scope;
 
   auto operator<=>(const Features&) const = default;
 };

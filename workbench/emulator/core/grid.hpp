@@ -10,6 +10,7 @@ namespace emulator {
 
 struct WorkgroupSummary {
   u64 instructions, path_hash, output_hash, access_hash;
+  u64 longest_wave, delay;  // in instructions; Sharing explains the delay
 };
 
 WorkgroupSummary summarize(const Workgroup& group);
@@ -19,7 +20,8 @@ struct GridResult {
   std::vector<LdsTotals> lds_totals;
   std::vector<WorkgroupSummary> workgroups;
   FindingLog log;
-  std::vector<Printed> printed;  // in the order of the workgroups
+  std::map<u64, std::vector<u8>> inputs;  // what each workgroup loaded from others
+  std::vector<Printed> printed;           // in the order of the workgroups
   bool has_dropped_text = false;
   std::optional<LocatedFault> fault;
 };

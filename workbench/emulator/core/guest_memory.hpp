@@ -15,6 +15,9 @@ struct Region {
   u8* host = nullptr;
   bool writable = false;
 
+  // Whether workgroups can reach each other through it. Each has a console of its own.
+  bool is_shared() const { return writable && index >= 0; }
+
   u8* find(u64 address, u64 bytes, bool writing) const {
     const u64 offset = address - base;
     return offset < size && bytes <= size - offset && (writable || !writing) ? host + offset
@@ -42,6 +45,12 @@ class GuestMemory {
     if (u8* host = find(address, bytes, writing)) return host;
     add(recent_ = page_in(address, bytes, writing));
     return recent_.find(address, bytes, writing);
+  }
+
+  // The address must have been resolved.
+  const Region& holding(u64 address) {
+    find(address, 1, false);
+    return recent_;
   }
 
   // The known region that an address lies in or was meant for; null where none is near.

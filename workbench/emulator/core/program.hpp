@@ -106,6 +106,7 @@ struct Shape {
   // Transposing loads: where a result byte lies in all lanes' bytes, laid end to end.
   int (*source_byte)(int lane, int byte) = nullptr;
   u64 (*combine)(u64 old, u64 first, u64 second) = nullptr;
+  bool is_float = false;  // of an atomic
 
   int dwords() const { return (bytes + 3) / 4; }
 };

@@ -4,6 +4,8 @@
 #include <ctime>
 #include <utility>
 
+#include "global_access.hpp"
+
 namespace emulator {
 namespace {
 
@@ -19,23 +21,25 @@ double seconds_on(clockid_t clock) {
 
 }  // namespace
 
-void Watchdog::check(u64 last_address, double patience) {
+void Watchdog::check(u64 last_address, double patience, std::atomic<u64>& advances, bool waits) {
   constexpr u64 kSlicesBetweenLooks = 64, kMostRemembered = 1 << 22;
   if (!slices_) seen_.clear();
   if (slices_++ % kSlicesBetweenLooks || patience <= 0) return;
   const bool is_new = seen_.size() < kMostRemembered && seen_.insert(last_address >> 16).second;
   const Moment now{seconds_on(CLOCK_MONOTONIC), seconds_on(CLOCK_THREAD_CPUTIME_ID)};
   // A busy machine should not stretch the wait much, nor a paused process use it up.
-  if (is_new)
+  const u64 before = std::exchange(advances_seen_, advances += is_new);
+  if (is_new || (waits && before != advances_seen_))
     last_progress_ = now;
   else if (now.wall - last_progress_.wall > patience && now.cpu - last_progress_.cpu > patience / 3)
     throw Fault("the workgroup seems to loop for ever: it has reached no new memory for " +
                 std::to_string(int(patience)) + " s (WORKBENCH_PATIENCE sets that limit)");
 }
 
-Runner::Runner(const Dispatch& dispatch, Monitor* monitor, UndoLog* undo,
+Runner::Runner(const Dispatch& dispatch, Monitor* monitor, UndoLog* undo, Exchange& exchange,
                const std::atomic<bool>& stop)
-    : counts(dispatch.program->instructions.size()),
+    : sharing(exchange),
+      counts(dispatch.program->instructions.size()),
       dispatch_(dispatch),
       stop_(stop),
       memory_(dispatch.memory) {
@@ -43,12 +47,13 @@ Runner::Runner(const Dispatch& dispatch, Monitor* monitor, UndoLog* undo,
   group.memory = &memory_;
   group.monitor = monitor;
   group.undo = undo;
+  group.sharing = &sharing;
   group.landing = dispatch.landing;
   group.code_base = dispatch.code_base;
   group.scratch_bytes = dispatch.scratch_bytes;
   const u32 lanes = dispatch.block[0] * dispatch.block[1] * dispatch.block[2];
   for (u32 first = 0; first < lanes; first += dispatch.program->wave_size) {
-    Wave& wave = *group.waves.emplace_back(std::make_unique<Wave>());
+    Wave& wave = *group.waves.emplace_back(std::make_unique_for_overwrite<Wave>());
     wave.group = &group;
     wave.id = group.waves.size() - 1;
     wave.size = dispatch.program->wave_size;
@@ -87,6 +92,7 @@ void Runner::start_wave(Wave& wave) {
   wave.next = wave.current = dispatch_.entry;
   wave.steps = wave.steps_at_barrier = wave.signals = wave.barriers_passed = 0;
   wave.transfers.reset();
+  wave.polling.reset();
   wave.set_mode(dispatch_.mode);
 }
 
@@ -155,40 +161,90 @@ void Runner::run_slice(Wave& wave, u64 length) {
   }
 }
 
-void Runner::run(u64 workgroup) {
+void Runner::start(u64 workgroup, u64 position) {
   group.index = workgroup;
+  group.position = position;
   group.lds.assign(dispatch_.lds_allocated, kPoison);
   group.barriers_opened = 0;
-  group.path_hash = group.output_hash = group.access_hash = group.last_address = 0;
+  group.path_hash = group.output_hash = group.access_hash = group.last_address = fingerprint_ = 0;
   random_state_ = scramble(scramble(dispatch_.seed) + workgroup);
   watchdog_.start();
-  const bool seeded = dispatch_.landing == Landing::seeded;
-  const bool watched = group.monitor && group.monitor->watches_instructions();
-  Wave* wave = group.waves.front().get();
+  sharing.start(group.monitor && !group.undo);
   try {
     for (const auto& each : group.waves) start_wave(*each);
-    if (group.monitor) group.monitor->start(group, dispatch_.lds_declared);
-    for (int after = -1; Wave* chosen = choose_wave(after);) {
-      wave = chosen;
-      const u64 length = seeded ? random_length() : kSliceLength;
-      const u64 before = wave->steps;
+  } catch (const Fault& fault) {
+    throw LocatedFault{fault.what(), workgroup, 0, dispatch_.entry};
+  }
+  if (group.monitor) group.monitor->start(group, dispatch_.lds_declared);
+}
+
+bool Runner::advance() {
+  const bool seeded = dispatch_.landing == Landing::seeded;
+  const bool watched = group.monitor && group.monitor->watches_instructions();
+  for (const auto& each : group.waves)
+    if (each->state == Wave::State::polling) each->state = Wave::State::running;
+  const Wave* located = group.waves.front().get();
+  try {
+    // The others run on while a wave polls, but not for long: they may be waiting for it.
+    u64 since_polling = 0;
+    for (int after = -1;
+         Wave* wave = since_polling < kSliceLength ? choose_wave(after) : nullptr;) {
+      located = wave;
+      const u64 length = seeded ? random_length() : kSliceLength, before = wave->steps;
       watched ? run_slice<true>(*wave, length) : run_slice<false>(*wave, length);
       if (dispatch_.allowance && (*dispatch_.allowance -= wave->steps - before) < 0)
         throw Fault("the launch is over its cap");
+      since_polling += since_polling ? wave->steps - before : wave->state == Wave::State::polling;
       after = wave->state == Wave::State::running ? wave->id : -1;
       if (seeded || (after >= 0 && dispatch_.landing == Landing::late)) land_some(!seeded);
-      if (stop_.load(std::memory_order_relaxed)) return;
-      watchdog_.check(group.last_address, dispatch_.patience);
+      if (stop_.load(std::memory_order_relaxed)) return true;
+      watchdog_.check(group.last_address, dispatch_.patience, sharing.exchange.advances,
+                      fingerprint_);
     }
-    auto is_in = [](Wave::State state) { return [=](auto& each) { return each->state == state; }; };
-    const auto stuck = std::ranges::find_if(group.waves, is_in(Wave::State::at_barrier));
-    if (stuck != group.waves.end() && std::ranges::none_of(group.waves, is_in(Wave::State::held))) {
-      wave = stuck->get();
+    if (since_polling) return note_waiting(), false;
+    located = find_wave(Wave::State::at_barrier);
+    if (located && !find_wave(Wave::State::held))
       throw Fault("deadlock: the wave waits at a barrier that not every wave has signalled");
-    }
   } catch (const Fault& fault) {
-    throw LocatedFault{fault.what(), workgroup, wave->id, wave->current};
+    throw LocatedFault{fault.what(), group.index, located->id, located->current};
   }
+  ++sharing.exchange.advances;
+  return true;
+}
+
+const Wave* Runner::find_wave(Wave::State state) const {
+  const auto found = std::ranges::find(group.waves, state, [](auto& wave) { return wave->state; });
+  return found == group.waves.end() ? nullptr : found->get();
+}
+
+void Runner::note_waiting() {
+  // Otherwise a wave that another waits for could keep a store to LDS back for ever.
+  if (dispatch_.landing != Landing::early) land_some(true);
+  u64 hash = hash_of(group.lds.data(), group.lds.size()) + group.stores;
+  bool is_known = true;
+  for (const auto& wave : group.waves) {
+    hash = scramble(hash + hash_of(wave->vgpr, sizeof(Row) * group.program->vector_registers));
+    hash = scramble(hash + hash_of(wave->sgpr, sizeof(u32) * kScalarRegisters) + wave->next);
+    const bool is_polling = wave->state == Wave::State::polling;
+    is_known &= is_polling ? wave->polling.is_watching() && !sharing.has_inputs_to_come(wave->id)
+                           : !can_run(*wave);
+  }
+  is_stuck_ = std::exchange(fingerprint_, hash | 1) == (hash | 1) && is_known;
+}
+
+bool Runner::has_news() const {
+  return std::ranges::any_of(group.waves, [](const auto& wave) {
+    return wave->state == Wave::State::polling
+               ? wave->polling.has_news()
+               : wave->state == Wave::State::running || wave->state == Wave::State::copying;
+  });
+}
+
+LocatedFault Runner::hang(const std::string& reason) const {
+  const Wave& wave = *find_wave(Wave::State::polling);
+  return {
+      "the kernel would loop for ever and hang the GPU, waiting for memory to change: " + reason,
+      group.index, wave.id, wave.current, true};
 }
 
 }  // namespace emulator

@@ -1,5 +1,6 @@
 #include "transfer.hpp"
 
+#include "global_access.hpp"
 #include "monitor/monitor.hpp"
 #include "wave.hpp"
 
@@ -37,6 +38,7 @@ void TransferQueues::issue(Wave& wave) {
   // A full counter stalls issue until the oldest operation is complete.
   if (const int capacity = group.program->capacity[queue]) wait(wave, transfer.queue, capacity - 1);
   transfer.serial = ++issued[queue];
+  if (transfer.space == Transfer::Space::copy) GlobalAccess(wave, transfer, nullptr);
   if (group.monitor) group.monitor->issued(wave, transfer);
   if (group.landing == Landing::early) {
     if (transfer.space != Transfer::Space::copy) return land(wave, transfer);

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "guest_memory.hpp"
+#include "polling.hpp"
 #include "transfer.hpp"
 
 namespace emulator {
@@ -12,9 +13,10 @@ namespace emulator {
 struct Workgroup;
 class Console;
 class Monitor;
+class Sharing;
 
 struct Wave {
-  enum class State { running, copying, at_barrier, held, ended };
+  enum class State { running, copying, polling, at_barrier, held, ended };
 
   // Both files are padded, so that no operand that passed validation can reach past them.
   Row vgpr[kRegisters + kWidestOperand];
@@ -30,6 +32,7 @@ struct Wave {
   bool flush_f32 = false;
   std::vector<u8> scratch;  // each lane's bytes, end to end
   TransferQueues transfers;
+  Polling polling;
 
   const Features& features() const;
   LaneMask all_lanes() const { return low_bits(size); }
@@ -75,9 +78,11 @@ struct Workgroup {
   Monitor* monitor = nullptr;  // null when nothing is collected
   UndoLog* undo = nullptr;
   Console* console = nullptr;
+  Sharing* sharing = nullptr;
   Landing landing = Landing::early;
   u64 code_base = 0;
   u64 index = 0;
+  u64 position = 0;  // among the workgroups that the launch runs
   u32 scratch_bytes = 0;
 
   std::vector<std::unique_ptr<Wave>> waves;
@@ -87,7 +92,7 @@ struct Workgroup {
   u64 path_hash = 0;    // of the branches taken
   u64 output_hash = 0;  // of the bytes stored
   u64 access_hash = 0;  // of the global addresses reached
-  u64 last_address = 0;
+  u64 last_address = 0, stores = 0;
 
   u64 reach(u64 address);
 

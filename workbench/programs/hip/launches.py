@@ -107,7 +107,7 @@ def _cooperative(launch: Launch) -> Launch:
     room = resident(launch.handle, math.prod(launch.block), launch.lds) * gpu.model().compute_units
     require(math.prod(launch.grid) <= room, "CooperativeLaunchTooLarge")
     kinds = [argument.kind for argument in launch.function.kernel.info.arguments]
-    reason = "the emulator runs workgroups in turn, so they cannot wait for the whole grid"
+    reason = "the runtime lacks the state that a cooperative group's grid barrier needs"
     require("hidden_multigrid_sync_arg" not in kinds, "NotSupported", reason)
     return launch
 

@@ -46,8 +46,6 @@ class Launcher:
         metadata, emulation = self._metadata, self._current()
         if metadata.num_ctas != 1:
             raise Unsupported("num_ctas asks for clusters of workgroups, which no backend launches")
-        if metadata.launch_cooperative_grid:
-            raise Unsupported("the emulator does not run all workgroups of a grid at one time")
         grid = (int(x), int(y), int(z))
         if enter_hook is not None:
             enter_hook(launch_metadata)

@@ -44,7 +44,8 @@ Features read_features(nb::handle given) {
           .store_counter = has("STORE_COUNTER"),
           .signed_offsets = has("SIGNED_OFFSETS"),
           .wide_buffers = has("WIDE_BUFFERS"),
-          .wide_lds_base = has("WIDE_LDS_BASE")};
+          .wide_lds_base = has("WIDE_LDS_BASE"),
+          .unmarked_group_scope = has("UNMARKED_GROUP_SCOPE")};
 }
 
 CachePolicy read_cache_policy(nb::handle policy) {

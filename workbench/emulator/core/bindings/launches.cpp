@@ -9,7 +9,9 @@ namespace {
 
 constexpr const char* kHazards[] = {"no_barrier",       "in_flight_at_barrier", "in_flight_in_wave",
                                     "register_pending", "out_of_bounds",        "uninitialized",
-                                    "barrier_mismatch"};
+                                    "barrier_mismatch", "global_no_barrier",    "global_unwaited",
+                                    "global_unordered", "global_narrow",        "global_unreleased",
+                                    "global_unacquired"};
 
 template <class T>
 nb::bytes as_bytes(const std::vector<T>& values) {
@@ -46,6 +48,7 @@ Dispatch read_dispatch(const Program& program, const nb::dict& fields) {
   take(fields, "user_sgprs", dispatch.user_sgprs);
   take(fields, "id_sgprs", dispatch.id_sgprs);
   take(fields, "id_dimensions", dispatch.id_dimensions);
+  take(fields, "capacity", dispatch.capacity);
   take(fields, "mode", dispatch.mode);
   take(fields, "landing", dispatch.landing);
   take(fields, "seed", dispatch.seed);
@@ -77,7 +80,8 @@ void interruptibly(Work work) {
 
 nb::object describe(const std::optional<LocatedFault>& fault) {
   if (!fault) return nb::none();
-  return nb::make_tuple(fault->message, fault->workgroup, fault->wave, fault->instruction);
+  return nb::make_tuple(fault->message, fault->workgroup, fault->wave, fault->instruction,
+                        fault->is_hang);
 }
 
 nb::dict describe(const Finding& finding) {
@@ -94,6 +98,7 @@ nb::dict describe(const Finding& finding) {
   fields["barrier"] = example.barrier;
   fields["register"] = example.register_index;
   fields["workgroup"] = finding.workgroup;
+  fields["first_position"] = example.first_position;
   fields["count"] = finding.count;
   fields["low"] = std::min(finding.low, finding.high);
   fields["high"] = finding.high;
@@ -108,14 +113,16 @@ nb::list describe(const FindingLog& log) {
 }
 
 nb::dict launch(const Program& program, const nb::dict& fields, const nb::bytes& chosen,
-                bool monitored, bool check, int threads, i64 cap) {
+                bool monitored, bool check, int threads, i64 cap, bool wants_footprint) {
   Dispatch dispatch = read_dispatch(program, fields);
   std::atomic<i64> allowance = cap;
   if (cap) dispatch.allowance = &allowance;
   std::vector<u64> workgroups(chosen.size() / sizeof(u64));
   std::copy_n(chosen.c_str(), workgroups.size() * sizeof(u64),
               reinterpret_cast<char*>(workgroups.data()));
-  const auto options = monitored ? std::optional(MonitorOptions{check}) : std::nullopt;
+  GlobalShadow shadow;
+  std::optional<MonitorOptions> options;
+  if (monitored) options = {.check = check, .shadow = check ? &shadow : nullptr};
   GridResult result;
   interruptibly([&](const auto& interrupted) {
     result = run_grid(dispatch, workgroups, options, threads, interrupted);
@@ -127,6 +134,11 @@ nb::dict launch(const Program& program, const nb::dict& fields, const nb::bytes&
   collected["lds_totals"] = as_bytes(result.lds_totals);
   collected["workgroups"] = as_bytes(result.workgroups);
   collected["findings"] = describe(result.log);
+  collected["footprint"] = as_bytes(wants_footprint ? shadow.footprint() : std::vector<Touch>{});
+  nb::dict inputs;
+  for (const auto& [workgroup, logged] : result.inputs)
+    inputs[nb::int_(workgroup)] = as_bytes(logged);
+  collected["inputs"] = inputs;
   nb::list printed;
   for (const auto& [workgroup, is_error, text] : result.printed)
     printed.append(nb::make_tuple(is_error, nb::bytes(text.data(), text.size())));
@@ -225,12 +237,19 @@ nb::dict replay(const Program& program, const nb::dict& fields, u64 workgroup,
   Console console(dispatch.console);  // It outlasts the log, which writes to its memory.
   UndoLog undo;
   std::atomic<bool> stop = false;
-  Runner runner(dispatch, &monitor, &undo, stop);
+  Exchange exchange;
+  Runner runner(dispatch, &monitor, &undo, exchange, stop);
+  const nb::bytes inputs = nb::cast<nb::bytes>(wanted["inputs"]);
+  runner.sharing.replay({inputs.c_str(), inputs.size()});
   console.attach(runner.group);
   std::optional<LocatedFault> fault;
   auto work = [&] {
     try {
-      runner.run(workgroup);
+      for (runner.start(workgroup, 0); !runner.advance();)
+        if (runner.is_stuck()) {
+          if (recording.stops.empty()) throw runner.hang("");
+          return;  // It waits for a wave that the probe holds.
+        }
     } catch (const LocatedFault& located) {
       fault = located;
     }

@@ -1,6 +1,7 @@
 // Global, flat, scratch, buffer and scalar memory instructions.
 #include <algorithm>
 
+#include "global_access.hpp"
 #include "isa/shapes.hpp"
 
 namespace emulator {
@@ -200,10 +201,13 @@ void execute_scalar_load(Wave& wave, const Instruction& instruction) {
   address &= ~u64(std::min(bytes, 4) - 1);
   Row& data = transfer.data[0];
   broadcast(data, 0);
-  if (valid) std::memcpy(data.lane, wave.group->memory->resolve(address, valid, false), valid);
-  if constexpr (kSigned) data[0] = bytes == 1 ? i8(data[0]) : i16(data[0]);
   wave.group->last_address = transfer.address[0] = address;
   transfer.valid[0] = valid;
+  if (u8* const host = valid ? wave.group->memory->resolve(address, valid, false) : nullptr) {
+    const GlobalAccess access(wave, transfer, &host);
+    std::memcpy(data.lane, host, valid);
+  }
+  if constexpr (kSigned) data[0] = bytes == 1 ? i8(data[0]) : i16(data[0]);
   wave.transfers.issue(wave);
 }
 

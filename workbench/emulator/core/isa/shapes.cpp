@@ -108,11 +108,13 @@ constexpr Shape narrow(int half = -1) {
 }
 
 template <class T, class Function>
-constexpr Shape atomic(Function) {
-  return {.bytes = sizeof(T), .combine = [](u64 old, u64 first, u64 second) -> u64 {
+constexpr Shape atomic(Function, bool is_float = std::is_floating_point_v<T>) {
+  return {.bytes = sizeof(T),
+          .combine = [](u64 old, u64 first, u64 second) -> u64 {
             auto typed = [](u64 bits) { return std::bit_cast<T>(BitsOf<T>(bits)); };
             return std::bit_cast<BitsOf<T>>(T(Function{}(typed(old), typed(first), typed(second))));
-          }};
+          },
+          .is_float = is_float};
 }
 
 template <class Format>
@@ -227,8 +229,8 @@ std::span<const NamedShape> atomic_shapes() {
       {"ds_max_*f32 ds_max_num_*f32", nullptr, "max_num_f32", atomic<float>(max_float)},
       {"ds_min_*f64 ds_min_num_*f64", "min_f64", "min_num_f64", atomic<double>(min_float)},
       {"ds_max_*f64 ds_max_num_*f64", "max_f64", "max_num_f64", atomic<double>(max_float)},
-      {"ds_pk_add_*f16", "pk_add_f16", "pk_add_f16", atomic<u32>(sum_f16)},
-      {"ds_pk_add_*bf16", "pk_add_bf16", "pk_add_bf16", atomic<u32>(sum_bf16)},
+      {"ds_pk_add_*f16", "pk_add_f16", "pk_add_f16", atomic<u32>(sum_f16, true)},
+      {"ds_pk_add_*bf16", "pk_add_bf16", "pk_add_bf16", atomic<u32>(sum_bf16, true)},
   };
   return shapes;
 }

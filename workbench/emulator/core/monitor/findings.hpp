@@ -17,6 +17,12 @@ enum class Hazard : u8 {
   out_of_bounds,
   uninitialized,
   barrier_mismatch,
+  global_no_barrier,  // two waves of one workgroup
+  global_unwaited,    // a barrier came between, but the store had not been waited for
+  global_unordered,   // two workgroups, and no flag between them
+  global_narrow,      // both accesses are atomic, but only within their workgroups
+  global_unreleased,
+  global_unacquired,
 };
 
 // One of the two instructions in an occurrence.
@@ -33,6 +39,7 @@ struct Occurrence {
   int outstanding = -1;       // the loosest wait that would have covered the first
   i64 barrier = -1;           // the barrier instruction that it was in flight across
   int register_index = -1;    // vector registers from 0, scalar ones from kRegisters
+  i64 first_position = -1;    // of the first one's workgroup, where it may be another
 };
 
 struct Finding {

@@ -9,12 +9,14 @@ Monitor::Monitor(const Program& program, const MonitorOptions& options)
     ordering.emplace(log);
     origins.emplace(log, options.origins);
   }
+  if (options.shadow) global.emplace(log, *options.shadow);
   if (options.recorder) recorder.emplace(*options.recorder);
 }
 
 void Monitor::start(const Workgroup& group, u32 declared_lds_bytes) {
   log.workgroup = group.index;
   if (ordering) ordering->start(group, declared_lds_bytes);
+  if (global) global->start(group);
   if (pending) pending->start(group);
   if (origins) origins->start(group);
   if (recorder) recorder->start(group);
@@ -32,6 +34,7 @@ void Monitor::issued(const Wave& wave, Transfer& transfer) {
   totals.conflicts += cost.conflicts;
 
   if (ordering) ordering->issued(wave, transfer);
+  if (global) global->issued(wave, transfer);
   if (pending) pending->issued(wave, transfer);
   if (origins) origins->issued(wave, transfer);
   if (recorder) recorder->issued(wave, transfer, cost, origins ? &*origins : nullptr);

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "monitor/global_ordering.hpp"
 #include "monitor/ordering.hpp"
 #include "monitor/pending_registers.hpp"
 #include "monitor/recorder.hpp"
@@ -14,6 +15,7 @@ struct MonitorOptions {
   bool origins = false;  // follow every byte, for probes
   bool nans = false;
   std::optional<RecorderOptions> recorder;
+  GlobalShadow* shadow = nullptr;  // the launch's, where global memory is checked
 };
 
 struct LdsTotals {
@@ -40,6 +42,14 @@ class Monitor {
     return true;
   }
 
+  void accessing(const GlobalAccess& access) {
+    if (global) global->accessing(access);
+  }
+
+  void paused() {
+    if (global) global->paused();
+  }
+
   void landed(const Wave& wave, const Transfer& transfer) {
     if (origins) origins->landed(wave, transfer);
   }
@@ -47,19 +57,23 @@ class Monitor {
   // At a barrier, or at the wave's end.
   void arrived(const Wave& wave) {
     if (ordering) ordering->arrived(wave);
+    if (global) global->arrived(wave);
   }
 
   void barrier_opened() {
     if (ordering) ordering->barrier_opened();
+    if (global) global->barrier_opened();
   }
 
   void barrier_passed(const Wave& wave) {
     if (ordering) ordering->barrier_passed(wave);
+    if (global) global->barrier_passed(wave);
   }
 
   FindingLog log;
   std::vector<LdsTotals> lds_totals;  // by instruction
   std::optional<LdsOrdering> ordering;
+  std::optional<GlobalOrdering> global;
   std::optional<PendingRegisters> pending;
   std::optional<Origins> origins;
   std::optional<Recorder> recorder;
