@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 # Libraries whose lines say little: a line in one of them is reported at its caller.
 WRAPPER = re.compile(
     r"^kernels/((arch|tile|attention|compat)/|[^/]+\.hpp$)|/triton/language/|/lib/clang/|/ziglang/lib/"
-    r"|^/usr/include/|/include/(hip|c\+\+)/|/ck_tile/core/"
+    r"|^/usr/include/|/include/(hip|c\+\+)/|/ck_tile/(core|ops/(gemm|reduce)/(block|warp))/"
 )
 
 
