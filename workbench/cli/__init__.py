@@ -20,6 +20,7 @@ from workbench.support.spelling import suggestion, unknown_name
 
 COMMANDS = {
     "exec": "run any HIP, Triton or torch program on the emulator, and check every launch",
+    "ck": "build Composable Kernel's own example for some flags, and run it as exec does",
     "run": "run one problem, given as CK's flags, and print CK's result line",
     "sweep": "run many shapes, targets, pipelines and knobs into one table",
     "compare": "list the regressions between two saved sweeps",

@@ -25,6 +25,12 @@ MOST_REPORTS = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    add_options(parser)
+    parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- PROGRAM [ARGUMENT...]")
+    parser.usage = "%(prog)s [OPTION...] -- PROGRAM [ARGUMENT...]"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--target", default=DEFAULT_TARGET, help="the GPU to emulate (default: %(default)s)")
     add("--capture", metavar="FOLDER", help="keep every launch there, for wb.open_capture")
@@ -46,16 +52,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--cap", type=_count, metavar="N", help="stop a launch after N wave-instructions, as 5e7")
     add("--sample", type=int, metavar="N", help="run only N workgroups of each launch")
     add("--no-check", action="store_true", help="only run: the exit status is the program's own")
-    add("program", nargs=argparse.REMAINDER, metavar="-- PROGRAM [ARGUMENT...]")
-    parser.usage = "%(prog)s [OPTION...] -- PROGRAM [ARGUMENT...]"
 
 
 def execute(arguments: argparse.Namespace) -> int:
     command = arguments.program[arguments.program[:1] == ["--"] :]
     if not command:
         raise WorkbenchError("name the program to run: workbench exec -- PROGRAM [ARGUMENT...]")
+    return run_and_report(command, settings_of(arguments))
+
+
+def settings_of(arguments: argparse.Namespace) -> Settings:
     schedule = arguments.schedule
-    settings = Settings(
+    return Settings(
         target=arguments.target,
         kernels=arguments.kernel,
         schedule=int(schedule) if schedule.isdecimal() else schedule,
@@ -65,6 +73,9 @@ def execute(arguments: argparse.Namespace) -> int:
         capture=str(folder(arguments.capture)) if arguments.capture else None,
         capture_mib=arguments.capture_mib if arguments.capture else 0,
     )
+
+
+def run_and_report(command: list[str], settings: Settings) -> int:
     capture = Capture.create(settings.capture)
     try:
         status = run_program(command, replace(settings, capture=str(capture.file.path.parent)))

@@ -27,6 +27,16 @@ UNLINKED = (BUNDLE_MAGIC.decode(), ".llvm.offloading")  # the sections of such a
 # first bytes of the plain bundle's MD5.
 COMPRESSED_HEADERS = {2: struct.Struct("<8xII8s"), 3: struct.Struct("<8xQQ8s")}
 LARGEST_BUNDLE = 4 << 30
+BUNDLE_ALIGNMENT = 4096
+
+
+def offload_bundle(target: str, code: bytes) -> bytes:
+    """A fat binary, in the format of clang's manual, "Clang Offload Bundler"."""
+    entries = {"host-x86_64-unknown-linux-gnu-": b"", f"hipv4-amdgcn-amd-amdhsa--{target}": code}
+    index = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
+    for name, content in entries.items():
+        index += struct.pack("<3Q", BUNDLE_ALIGNMENT, len(content), len(name)) + name.encode()
+    return index.ljust(BUNDLE_ALIGNMENT, b"\0") + code
 
 
 def is_binary(data: bytes) -> bool:

@@ -12,7 +12,7 @@ import pytest
 
 import workbench as wb
 from workbench.programs.hip import build_program, environment
-from workbench.programs.hip.building import offload_bundle
+from workbench.toolchain.containers import offload_bundle
 from workbench.toolchain.discovery import find_compiler
 
 HERE = Path(__file__).parent

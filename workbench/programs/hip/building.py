@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import struct
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -16,12 +15,12 @@ from workbench.targets import find_target
 from workbench.toolchain import cache
 from workbench.toolchain.code_object import CodeObject
 from workbench.toolchain.compiler import build, file_digest, flag_words
+from workbench.toolchain.containers import offload_bundle
 from workbench.toolchain.discovery import Compiler, find_compiler, shipped_folder
 from workbench.toolchain.files import decode_text, read_bytes
 from workbench.toolchain.prelude import runtime_flags
 from workbench.toolchain.stages import Source, files_in
 
-BUNDLE_ALIGNMENT = 4096
 LINKER_FLAGS = ("-l", "-L", "-Wl,")
 
 
@@ -105,15 +104,6 @@ def _build_host(
         names={str(unlinked): source.name},
     )
     return [path for path in files_in(rule) if not path.is_relative_to(scratch)]
-
-
-def offload_bundle(target: str, code: bytes) -> bytes:
-    """A fat binary, in the format of clang's manual, "Clang Offload Bundler"."""
-    entries = {"host-x86_64-unknown-linux-gnu-": b"", f"hipv4-amdgcn-amd-amdhsa--{target}": code}
-    index = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
-    for name, content in entries.items():
-        index += struct.pack("<3Q", BUNDLE_ALIGNMENT, len(content), len(name)) + name.encode()
-    return index.ljust(BUNDLE_ALIGNMENT, b"\0") + code
 
 
 def _run(*words: object, names: dict[str, str]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import ipywidgets
 
 from workbench.fmha.dispatcher import PIPELINES
+from workbench.fmha.pipelines.ck.variant import offered
 from workbench.fmha.pipelines.knobs import read_knobs
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.flags import assignments
@@ -24,7 +25,7 @@ class RunPanel(Panel):
     def __init__(self, flags: str = "-b=1 -h=2") -> None:
         emulated = [name for name, target in TARGETS.items() if target.is_emulated]
         self.target = choice("Target", emulated, DEFAULT_TARGET)
-        self.pipeline = choice("Pipeline", ["first match", *PIPELINES])
+        self.pipeline = choice("Pipeline", ["first match", *PIPELINES, *offered()])
         self.shape = {
             "prec": choice("Type", ["bf16", "fp16", "fp8bf16"]),
             "d": choice("Head size", [32, 64, 128, 192, 256], 128),

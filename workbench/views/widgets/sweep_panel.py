@@ -16,6 +16,7 @@ from workbench.experiments.sweeps.points import expand
 from workbench.experiments.sweeps.runner import Sweep
 from workbench.experiments.sweeps.shapes import as_problems
 from workbench.fmha.dispatcher import KNOBS, PIPELINES
+from workbench.fmha.pipelines.ck.variant import is_ck, offered
 from workbench.fmha.problem.flags import axis_values
 from workbench.support.errors import WorkbenchError
 from workbench.support.spelling import unknown_name
@@ -52,7 +53,8 @@ class SweepPanel(Panel):
         self.axis, self.values = choice("Across", axes, axis), entry("Values", values, "18em")
         self.second = choice("And", axes)
         self.second_values = entry("Its values", "", "18em")
-        self.pipelines = _ticks("pipeline", PIPELINES, pipelines)
+        names = dict.fromkeys([*PIPELINES, *offered(), *filter(is_ck, pipelines)])
+        self.pipelines = _ticks("pipeline", names, pipelines)
         self.targets = _ticks("target", TARGETS, [DEFAULT_TARGET])
         self.measure = choice("Plot", [(label, name) for name, label in MEASURES.items()])
         self.run = button("Run", lambda: self.attempt(self._start), button_style="primary")

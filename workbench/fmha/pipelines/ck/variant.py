@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NoReturn
-
-import numpy as np
 
 from workbench.api.kernel import Kernel
-from workbench.backends.interface import Extent
-from workbench.backends.options import LaunchOptions
 from workbench.fmha.pipelines.ck import calls, fields, generator, instances
 from workbench.fmha.pipelines.ck.checkout import checkout, root_of
 from workbench.fmha.pipelines.ck.compiler import Builder
+from workbench.fmha.pipelines.ck.downloads import available
 from workbench.fmha.pipelines.ck.instances import Instance
+from workbench.fmha.pipelines.ck.samples import SeenRows, WholeHeads
 from workbench.fmha.pipelines.knobs import Knobs, read_knobs
 from workbench.fmha.pipelines.tiles import Tile
 from workbench.fmha.pipelines.variant import Plan, Policy, Step
 from workbench.fmha.problem import Problem, paging
-from workbench.fmha.problem.inputs import Tensors, bits
+from workbench.fmha.problem.inputs import Tensors
 from workbench.fmha.problem.masks import NO_LIMIT
-from workbench.fmha.reference.forward import Rows
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.support.spelling import unknown_name
 from workbench.targets import Target, find_target
@@ -48,6 +44,11 @@ CK_PIPELINES = tuple(PREFIX + kind for kind in _FEATURES)
 _ALL_OF_QR = 1  # The receipt that also has qr where CK prefers qr_async.
 _PAGE_STEP = 128
 _V3_DEPTH = 128
+
+
+def offered() -> tuple[str, ...]:
+    """Those that a menu should list."""
+    return CK_PIPELINES if available() else ()
 
 
 def is_ck(pipeline: object) -> bool:
@@ -154,11 +155,14 @@ class CkVariant:
         return self._launched(problem)[1:]
 
     def plan(self, problem: Problem, tensors: Tensors, kernel: Kernel | None = None) -> Plan:
-        workspaces = fields.split_workspaces(problem) if len(self.instance.files) > 1 else {}
-        steps = self._bound(problem, tensors, workspaces, kernel)
-        rows = _Rows(self, problem, tensors, kernel)
-        widen = partial(_refuse_sample, self.pipeline) if workspaces else None
-        return Plan(steps, tensors.outputs, rows, workspaces, widen=widen)
+        if len(self.instance.files) == 1:
+            bind = partial(self._bound, problem, {}, kernel)
+            rows = SeenRows(problem, tensors, self.tile.m0, bind)
+            return Plan(bind(tensors), tensors.outputs, rows)
+        workspaces = fields.split_workspaces(problem)
+        steps = self._bound(problem, workspaces, kernel, tensors)
+        heads = WholeHeads(problem, [step.binding.grid for step in steps])
+        return Plan(steps, tensors.outputs, heads.rows, workspaces, widen=heads.widen)
 
     @cached_property
     def _kernels(self) -> list[Kernel]:
@@ -169,7 +173,7 @@ class CkVariant:
         return [step.kernel for step in steps]
 
     def _bound(
-        self, problem: Problem, tensors: Tensors, workspaces: fields.Arrays, kernel: Kernel | None
+        self, problem: Problem, workspaces: fields.Arrays, kernel: Kernel | None, tensors: Tensors
     ) -> list[Step]:
         scalars, arrays = fields.bound(problem, tensors, find_target(self.target), workspaces)
         steps = self._steps(scalars, list(arrays), arrays)
@@ -185,38 +189,3 @@ class CkVariant:
             raise Unsupported(f"{self.name} does not serve this problem")
         answer.check_took(pointers)
         return steps
-
-
-def _refuse_sample(pipeline: str, sample: object) -> NoReturn:
-    raise Unsupported(f"{pipeline} runs only whole, not a sample")
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """Which tile a workgroup takes is CK's own affair, so it runs alone to show it."""
-
-    variant: CkVariant
-    problem: Problem
-    tensors: Tensors
-    kernel: Kernel | None
-
-    @cached_property
-    def _trial(self) -> tuple[Step, Tensors]:
-        t = self.tensors
-        lse = None if t.lse is None else np.empty(t.lse.shape, t.lse.dtype)
-        scratch = replace(t, o=np.empty(t.o.shape, t.o.dtype), lse=lse)
-        return self.variant._bound(self.problem, scratch, {}, self.kernel)[0], scratch
-
-    def __call__(self, workgroup: Extent) -> list[Rows]:
-        p, m0, (step, scratch) = self.problem, self.variant.tile.m0, self._trial
-        marks = bits(scratch.o)[..., 0]
-        marks.fill(unwritten := np.iinfo(marks.dtype).max)
-        step.run(LaunchOptions("emulator", check=False, timing=False, sample=[workgroup]))
-        tiles = set()
-        for batch, head, row in np.argwhere(marks != unwritten).tolist():
-            sequence = int(np.searchsorted(p.q_starts, row, "right")) - 1 if p.group else batch
-            tiles.add((sequence, head, (row - p.q_starts[sequence]) // m0 * m0))
-        return [
-            (sequence, head, range(first, min(first + m0, p.q_lengths[sequence])))
-            for sequence, head, first in sorted(tiles)
-        ]
