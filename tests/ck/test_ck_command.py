@@ -73,7 +73,7 @@ def test_a_rocm_and_a_checkout_need_no_download(empty_cache, tiny_hip, own_check
         ([], "give CK's flags"),
         (["-s=9", "--source", "/no/such/ck"], "there is no folder"),
         (["-s=9", "--source", "/usr"], "not a checkout of Composable Kernel"),
-        (["-s=9", "--target", "sm_90"], "AMD's targets"),
+        (["-s=9", "--target", "sm_90"], "only AMD code"),
         (["-s=9", "--compiler", "no-such-clang"], "not an executable"),
     ],
 )

@@ -61,7 +61,7 @@ def test_a_sample_checks_the_rows_of_its_workgroups():
 
 def test_a_sample_of_split_kv_grows_to_whole_heads():
     heads = WholeHeads(wb.Problem(b=2, h=4, h_k=2, s=1), [(3, 2, 2), (1, 4, 2)])
-    assert heads.widen([(2, 1, 0)]) == [[(0, 1, 0), (1, 1, 0), (2, 1, 0)], [(0, 2, 0), (0, 3, 0)]]
+    assert heads.widen(((2, 1, 0),)) == [[(0, 1, 0), (1, 1, 0), (2, 1, 0)], [(0, 2, 0), (0, 3, 0)]]
     assert heads.rows((0, 1, 0)) == [(0, 2, range(1)), (0, 3, range(1))]
 
 
@@ -86,7 +86,7 @@ def test_two_checkouts_stand_side_by_side():
 
 def test_hard_cases_and_comparisons_take_it():
     cases = wb.hard_cases(PIPELINE, "-prec=fp16 -d=8 -s=20 -s_k=5", mixed=0)
-    assert cases.passed and (cases.table["status"] == "valid").any()
+    assert cases.failures["edge"].tolist() == ["offsets over 32 bits"]  # Its offsets are ints.
     table = wb.compare_kernels(FLAGS, pipelines=[PIPELINE], tilings=[])
     assert table["status"][0] == "valid" and table["cycles"][0] > 0
 

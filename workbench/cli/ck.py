@@ -23,7 +23,7 @@ from workbench.programs.capture import Capture
 from workbench.programs.hip.library import library_path
 from workbench.programs.running import program_environment
 from workbench.programs.settings import Settings
-from workbench.support.errors import Unsupported, WorkbenchError
+from workbench.support.errors import WorkbenchError
 from workbench.targets import find_target
 from workbench.toolchain.discovery import find_compiler
 
@@ -47,8 +47,6 @@ def execute(arguments: argparse.Namespace) -> int:
     # Whatever can be refused is, before minutes of work.
     flags = _ONCE | (split_flags(arguments.flags) if arguments.flags else {})
     settings, target = exec_command.settings_of(arguments), find_target(arguments.target)
-    if target.vendor != "amd":
-        raise Unsupported(f"CK runs on AMD's targets, and {target.name} is not one")
     source = None if arguments.source is None else root_of(arguments.source)
     tools = find_compiler(arguments.compiler)
     download(source=source is None, hip=rocm_of(tools) is None)

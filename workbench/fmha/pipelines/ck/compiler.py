@@ -115,6 +115,7 @@ class Builder:
             self._clang(
                 name,
                 *("--driver-mode=g++", "-std=c++20", "-fPIE", "-pie", "-pthread", *objects),
+                "-Wl,-z,muldefs",  # With no ids, each HIP object defines the same unused marker.
                 *(folder / file for file in files),
                 *(*([runtime] if runtime else []), "-o", folder / name),
                 *(word for path in libraries for word in ("-Xlinker", f"-rpath={path}")),
