@@ -119,6 +119,20 @@ def pointers(p: Problem) -> list[str]:
     return ["q_ptr", "k_ptr", "v_ptr", "o_ptr", *lengths(p), *filter(given.get, given)]
 
 
+def essentials(p: Problem) -> list[str]:
+    """The fields without which a checkout's kernel would solve another problem."""
+    asked = {
+        "scale_s": True,
+        "mask_type": p.mask.active,
+        "window_size_left": p.mask.active,
+        "bias_type": p.bias_kind != "none",
+        "logits_soft_cap": p.logits_soft_cap,
+        "scale_o": p.qscale == "pt",
+        "num_splits": p.num_splits > 1,
+    }
+    return [*pointers(p), *filter(asked.get, asked)]
+
+
 def split_workspaces(p: Problem) -> Arrays:
     """[batch, head, split, row, ...], and NaN until written."""
     shape = (1 if p.group else p.b, p.h, max(1, p.num_splits), p.q_starts[-1])

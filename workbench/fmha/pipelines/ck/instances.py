@@ -16,7 +16,7 @@ from workbench.fmha.pipelines.tiles import Tile
 from workbench.support.errors import Unsupported
 from workbench.toolchain.code_object import CodeObject
 
-_TILE = re.compile(r"_b(\d+(?:x\d+){5})_r(\d+x\d+x\d+)_r\w+?_w(\d+x\d+x\d+)")
+_TILE = re.compile(r"_b(\d+(?:x\d+){5})_r(\d+x\d+x\d+)\w*?_w(\d+x\d+x\d+)")
 _V3_TILE = re.compile(
     r"block_tile\s*=\s*sequence<(.*?)>.*?warp_gemm_shape\s*=\s*sequence<(.*?)>"
     r".*?block_warps\s*=\s*sequence<(.*?)>",

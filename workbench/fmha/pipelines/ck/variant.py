@@ -125,7 +125,7 @@ def _choose(builder: Builder, kind: str, problem: Problem, knobs: Knobs) -> Inst
     answer = calls.call(program, builder.target, fields.scalars(problem), fields.pointers(problem))
     if not (choices := generator.choices_in(answer.text)):
         raise Unsupported("CK's dispatcher has no such instance")
-    answer.check_took([*fields.pointers(problem), *["scale_p"] * (problem.qscale == "pt")])
+    answer.check_took(fields.essentials(problem))
     return instances.generated_instance(builder, choices[0], receipt)
 
 
