@@ -58,7 +58,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.build_only:
         print(program)
         return 0
-    return exec_command.run_and_report([str(program), *words], settings)
+    return exec_command.run_and_report([str(program), *words], settings, whole_lines=True)
 
 
 def _run_quietly(target: str, command: list[str]) -> "subprocess.CompletedProcess[str]":

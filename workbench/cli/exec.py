@@ -75,10 +75,11 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
     )
 
 
-def run_and_report(command: list[str], settings: Settings) -> int:
+def run_and_report(command: list[str], settings: Settings, whole_lines: bool = False) -> int:
     capture = Capture.create(settings.capture)
     try:
-        status = run_program(command, replace(settings, capture=str(capture.file.path.parent)))
+        into = replace(settings, capture=str(capture.file.path.parent))
+        status = run_program(command, into, whole_lines)
     except WorkbenchError:
         capture.file.path.unlink()  # It is empty, and would stand in the way of the next attempt.
         raise

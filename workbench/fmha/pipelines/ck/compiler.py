@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
@@ -163,9 +164,10 @@ class Builder:
 
     def _controls(self) -> Path:
         """The constants that the device libraries read, at the values of clang's defaults."""
-        *major, minor, step = self.target.name.removeprefix("gfx")
+        number = self.target.name.removeprefix("gfx")
+        major, minor, step = int(number[:-2]), int(number[-2]), int(number[-1], 16)
         values = {
-            "ISA_version": ("i32", 1000 * int("".join(major)) + 100 * int(minor) + int(step, 16)),
+            "ISA_version": ("i32", 1000 * major + 100 * minor + step),
             "ABI_version": ("i32", 600),
             "wavefrontsize64": ("i8", int(self.target.wave_size == 64)),
             "correctly_rounded_sqrt32": ("i8", 1),
@@ -235,8 +237,8 @@ def _stand_ins(objects: Sequence[Path], for_hip: bool) -> str:
     names: set[str] = set()
     for path in objects:
         with path.open("rb") as file:
-            symbols = ELFFile(file).get_section_by_name(".symtab").iter_symbols()
-            names |= {one.name for one in symbols if one["st_shndx"] == "SHN_UNDEF"}
+            table: Any = ELFFile(file).get_section_by_name(".symtab")
+            names |= {one.name for one in table.iter_symbols() if one["st_shndx"] == "SHN_UNDEF"}
     lines = ["#include <cstdio>\n#include <cstdlib>"]
     for name in sorted(filter(re.compile(".*fmha_fwd" + "|_*hip" * for_hip).match, names)):
         stop = f'std::fputs("this build cannot call {name}\\n", stderr); std::exit(1);'

@@ -22,7 +22,7 @@ from workbench.fmha.problem.inputs import Tensors
 from workbench.fmha.problem.masks import NO_LIMIT
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.support.spelling import unknown_name
-from workbench.targets import Target, find_target
+from workbench.targets import Feature, Target, find_target
 from workbench.toolchain.compiler import define_flags
 from workbench.toolchain.discovery import find_compiler
 
@@ -106,6 +106,8 @@ def _objections(kind: str, p: Problem, target: Target, knobs: Knobs) -> Iterator
     if kind in _APIS and (p.q_eff_lens or (p.kv_eff_lens and not paging.is_paged(p))):
         yield "takes effective lengths only for a cache's keys"
     if kind == "v3":  # It has no dispatcher that would refuse these.
+        if not target.has(Feature.MFMA | Feature.TRANSPOSING_LOADS):
+            yield f"not built for {target.name}"
         if (p.d, p.d_v) != (_V3_DEPTH, _V3_DEPTH) or p.prec not in ("fp16", "bf16"):
             yield f"takes fp16 or bf16 with d={_V3_DEPTH}"
         if p.mask.active and not is_causal:
