@@ -19,7 +19,7 @@ FLAGS := -prec=bf16 -d=256 -d_v=256 -b=1 -h=32 -h_k=2 -s=1024 -s_k=1024 -bias=n 
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest --nbval --numprocesses auto --maxprocesses 8 --dist loadfile
 NATIVE_SOURCES := $(shell find workbench/*/core -type f)
-CXX_SOURCES = $(shell find kernels notebooks tests workbench -regex '.*\.\(c\|cpp\|h\|hpp\|hip\)')
+CXX_SOURCES = $(shell find docs kernels notebooks tests workbench -regex '.*\.\(c\|cpp\|h\|hpp\|hip\)')
 
 .PHONY: run test test-full test-as-gpu sanitize lab lint format doctor install clean
 

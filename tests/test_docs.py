@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,3 +54,14 @@ def test_the_readmes_example_finds_its_race():
     names = {}
     exec(example, names)
     assert "lds_race" in set(names["run"].findings.kind)
+
+
+def test_the_readmes_program_prints_what_the_readme_shows():
+    shown = re.search(r"```console\n\$ (.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    command, *lines = shown.splitlines()
+    words = [sys.executable, "-m", *command.split()]
+    done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
+    printed = (done.stdout + done.stderr).splitlines()
+    assert done.returncode == 1
+    for line, expected in zip(printed, lines, strict=True):
+        assert line.startswith(expected.removesuffix("..."))

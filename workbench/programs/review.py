@@ -1,6 +1,8 @@
 """What a program's launches came to, with one report for each cause."""
 
 import linecache
+import os
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -29,7 +31,8 @@ class Report:
 
     def __str__(self) -> str:
         more = f" and {self.launches - 1:,} more" if self.launches > 1 else ""
-        return "\n  ".join([f"{self.title}, launch {self.launch}{more}", *self.details])
+        text = "\n  ".join([f"{self.title}, launch {self.launch}{more}", *self.details])
+        return re.sub(rf"(?<=\s){re.escape(os.getcwd())}/(?=\S+:\d)", "", text)
 
 
 @dataclass
