@@ -159,3 +159,26 @@ utils = HIPUtils()
 print(most_lanes, utils.get_device_properties(0)["max_shared_mem"])"""
     done = run(sys.executable, "-c", script)
     assert done.stdout == "1024 163840\n", done.stderr
+
+
+def test_careless_arguments_give_statuses():
+    done = run(sys.executable, HERE / "careless.py")
+    assert done.stdout == "0\n" and "Traceback" not in done.stderr, done.stderr
+
+
+def test_the_server_ends_with_a_program_that_is_killed_in_a_launch(tmp_path):
+    (tmp_path / "spin.hip").write_text("""#include <hip/hip_runtime.h>
+    #include <unistd.h>
+    #include <csignal>
+    #include <thread>
+    __global__ void spin(volatile int* has_begun) { for (;;) *has_begun = 1; }
+    int main() {
+      volatile int* has_begun;
+      hipHostMalloc(&has_begun, 4);
+      std::thread launching([=] { spin<<<1, 1>>>(has_begun); });
+      while (!*has_begun) usleep(1000);
+      raise(SIGKILL);
+    }""")
+    # The server holds the pipes too, so `run` returns only once it has ended.
+    done = run(build_program(tmp_path / "spin.hip", "gfx950"), WORKBENCH_PATIENCE="0")
+    assert (done.returncode, done.stderr) == (-9, "")

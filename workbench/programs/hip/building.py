@@ -76,10 +76,12 @@ def _build_host(
     )
     copy.write_text(source.text, encoding="utf-8", errors="replace")
     bundle.write_bytes(offload_bundle(target, code))
+    # zig's clang would build for musl.
+    clang = [*tools.clang, *["--target=x86_64-linux-gnu"] * (Path(tools.clang[0]).name == "zig")]
     gpu = find_target(target)
     traits = [f"-DWB_HOST_WAVE_SIZE={gpu.wave_size}", f"-DWB_HOST_{gpu.fp8}"]
     _run(
-        *(*tools.clang, "-x", "hip", "--cuda-host-only", f"--offload-arch={target}", "-fPIE"),
+        *(*clang, "-x", "hip", "--cuda-host-only", f"--offload-arch={target}", "-fPIE"),
         *("-O2", "-std=c++20", "-fuse-cuid=none", "-w", *traits),
         *("-Xclang", "-fcuda-include-gpubinary", "-Xclang", bundle, "-MD", "-MF", rule),
         *(f"-ffile-prefix-map={copy}={source.name}", f"-I{Path(source.name).parent}"),
@@ -90,15 +92,7 @@ def _build_host(
     # The C++ library of a conda environment lies where the loader does not look.
     folders = [library_path().parent, Path(tools.clang[0]).resolve().parent.parent / "lib"]
     _run(
-        *(
-            *tools.clang,
-            "--driver-mode=g++",
-            "-pie",
-            "-pthread",
-            unlinked,
-            "-o",
-            scratch / "program",
-        ),
+        *(*clang, "--driver-mode=g++", "-pie", "-pthread", unlinked, "-o", scratch / "program"),
         *(f"-L{folders[0]}", "-lamdhip64", *(f"-Wl,-rpath,{folder}" for folder in folders)),
         *(word for word in linking if word != "-lhiprtc"),
         names={str(unlinked): source.name},

@@ -43,11 +43,9 @@ class Box(NamedTuple):
         require(extent[1] <= self.rows or extent[2] == 1)
         require(self.address)
         block = memory.find(self.address)
-        if (
-            block
-            and block.kind != Kind.REGISTERED
-            and not block.allocation.holds(self.address, self.span(extent))
-        ):
+        if not block or block.kind == Kind.REGISTERED:
+            host.check_end(self.address, self.span(extent))
+        elif not block.allocation.holds(self.address, self.span(extent)):
             place = f"byte {self.address - block.address} of {block.allocation.name!r}"
             reason = f"{self.span(extent)} bytes from {place} go outside its {block.size} bytes"
             raise HipError("InvalidValue", reason)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.programs.hip import gpu, header, streams
+from workbench.programs.hip import gpu, header, host, streams
 from workbench.programs.hip.calls import call
 from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.graph import Child, Graph, Node, Operation, graphs, nodes
@@ -107,7 +107,7 @@ def _give(count: Pointer, *lists: tuple[Pointer, list[Node]]) -> None:
     """A program asks first for the count alone, and then for as many as it has room for."""
     length = len(lists[0][1])
     if any(result for result, _ in lists):
-        room = count.get()
+        require((room := count.get()) <= host.LARGE)
         length = min(length, room)
         for result, found in lists:
             result.set_items([node.handle for node in found[:length]] + [0] * (room - length))

@@ -18,6 +18,7 @@ from workbench.programs.hip import header
 from workbench.programs.hip.errors import HipError, require
 
 MESSAGE = struct.Struct("<128s48s112s")
+LARGE = 1 << 20
 ORDER = struct.Struct("<5Q")
 Order = IntEnum(
     "Order", "FINISH READ WRITE LENGTH ALLOCATE MAP UNMAP PRINT LOOK_UP FOLDER CALL", start=0
@@ -68,7 +69,15 @@ def write_rows(address: int, width: int, rows: int, pitch: int, content: Any) ->
     _check(_word(), address)
 
 
+def check_end(address: int, size: int) -> None:
+    """Refuses a wild size before that much is set aside and sent."""
+    if size > LARGE:
+        _check(address + size < 1 << 57, address)
+        read(address + size - 1, 1)
+
+
 def read(address: int, size: int) -> bytearray:
+    check_end(address, size)
     content = bytearray(size)
     read_rows(address, size, 1, 0, content)
     return content
@@ -145,7 +154,7 @@ class Pointer(int):
         return self.items(1)[0]
 
     def items(self, count: int) -> list[Any]:
-        require(count >= 0 and (self or not count))
+        require(0 <= count <= LARGE and (self or not count))
         array = self.type * count
         return list(array.from_buffer(read(self, ctypes.sizeof(array))))
 

@@ -73,6 +73,7 @@ def allocate(size: int, kind: Kind = Kind.DEVICE, flags: int = 0) -> int:
 
 
 def register(address: int, size: int, flags: int) -> None:
+    host.check_end(address, size)
     number = next(_numbers)
     mirror = Allocation(f"registered memory {number}", np.empty(size, np.uint8), address)
     require(not find(address), "HostMemoryAlreadyRegistered")
