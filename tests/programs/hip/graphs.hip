@@ -131,6 +131,6 @@ int main() {
   capture(stream);
   nodes();
   OK(hipStreamDestroy(stream));
-  GIVES(hipErrorInvalidHandle, hipStreamSynchronize(stream));
+  GIVES(hipErrorContextIsDestroyed, hipStreamSynchronize(stream));
   puts("passed");
 }

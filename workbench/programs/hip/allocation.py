@@ -4,7 +4,6 @@ from typing import Any
 
 from workbench.programs.hip import errors, header, memory, pools, streams
 from workbench.programs.hip.calls import call, query
-from workbench.programs.hip.device import CONTEXT
 from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.host import Pointer
 from workbench.programs.hip.memory import Block, Kind
@@ -136,11 +135,11 @@ def hipPointerGetAttributes(result: Pointer, address: int) -> None:
 def hipPointerGetAttribute(result: int, attribute: int, address: int) -> None:
     name = errors.name_of(attribute, "hipPointer_attribute") or ""
     require(name)
-    known = _pointer_attributes(memory.holding(address), address)
-    require(
-        name.removeprefix("HIP_POINTER_ATTRIBUTE_") in known, "NotSupported", f"it lacks {name}"
-    )
-    kind, value = known[name.removeprefix("HIP_POINTER_ATTRIBUTE_")]
+    block, name = memory.holding(address), name.removeprefix("HIP_POINTER_ATTRIBUTE_")
+    require(name != "HOST_POINTER" or block.kind != Kind.DEVICE)
+    known = _pointer_attributes(block, address)
+    require(name in known, "NotSupported", f"it lacks the attribute {name}")
+    kind, value = known[name]
     Pointer.to(kind, result).set(value)
 
 
@@ -155,10 +154,9 @@ def hipDrvPointerGetAttributes(
 
 def _pointer_attributes(block: Block, address: int) -> dict[str, tuple[str, int]]:
     return {
-        "CONTEXT": ("hipCtx_t", CONTEXT),
         "MEMORY_TYPE": ("unsigned", MEMORY_TYPES[block.kind]),
         "DEVICE_POINTER": ("hipDeviceptr_t", address),
-        "HOST_POINTER": ("hipDeviceptr_t", 0 if block.kind == Kind.DEVICE else address),
+        "HOST_POINTER": ("hipDeviceptr_t", address),
         "BUFFER_ID": ("unsigned", block.number),
         "IS_MANAGED": ("unsigned char", block.kind == Kind.MANAGED),
         "DEVICE_ORDINAL": ("int", 0),

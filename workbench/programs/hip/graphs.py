@@ -188,12 +188,17 @@ def hipGraphExecUpdate(handle: int, graph_handle: int, culprit: Pointer, outcome
         if result != "Success":
             raise HipError("GraphExecUpdateFailure")
 
-    if _shape(graph) != executable.shape:
+    if len(graph.nodes) != len(executable.handles):
         report("ErrorTopologyChanged")
     pairs = list(zip(executable.handles, graph.nodes, strict=True))
-    for old, node in pairs:
-        if executable.steps[old].kind != node.operation.kind:
+    for (old, node), before, now in zip(pairs, executable.shape, _shape(graph), strict=True):
+        step, operation = executable.steps[old], node.operation
+        if step.kind != operation.kind:
             report("ErrorNodeTypeChanged", node.handle)
+        if getattr(step, "direction", None) != getattr(operation, "direction", None):
+            report("ErrorParametersChanged", node.handle)
+        if before != now:
+            report("ErrorTopologyChanged", node.handle)
     report("Success")
     for old, node in pairs:
         executable.replace(old, node.operation)

@@ -59,7 +59,7 @@ class HostCall(Operation):
 legacy = Stream()
 own = ThreadsOwn()
 captures: list[Capture] = []
-_streams = gpu.Handles[Stream]("InvalidHandle")
+_streams = gpu.Handles[Stream]("ContextIsDestroyed")
 gpu.resets += [_streams.clear, captures.clear]
 
 
@@ -110,6 +110,7 @@ def hipStreamCreate(result: Pointer, flags: int = 0, priority: int = 0) -> None:
 
 @call()
 def hipStreamDestroy(handle: int) -> None:
+    require(handle > PER_THREAD, "InvalidHandle")
     stream = _streams.remove(handle)
     if stream.capture and stream.capture.streams[0] is stream:
         end(stream.capture).destroy()
@@ -130,6 +131,7 @@ def hipStreamSynchronize(handle: int) -> None:
 
 @query()
 def hipStreamGetFlags(handle: int, flags: Pointer) -> None:
+    require(handle)
     flags.set(find(handle).flags)
 
 
