@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from workbench.programs.emulation import Mark
 from workbench.programs.hip import gpu, header, streams
-from workbench.programs.hip.calls import call, say_once
+from workbench.programs.hip.calls import call
 from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.graph import Node, Operation
 from workbench.programs.hip.host import Pointer
@@ -34,6 +34,7 @@ class Clock:
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._copy_seconds = 0.0
+        self.was_read = False
 
     def add_traffic(self, device_bytes: int, link_bytes: int = 0) -> None:
         in_memory = device_bytes / (gpu.model()["hbm_gb_per_second"] * 1e9)
@@ -139,7 +140,7 @@ def hipEventSynchronize(handle: int) -> None:
 def hipEventElapsedTime(milliseconds: Pointer, start_handle: int, stop_handle: int) -> None:
     require(milliseconds)
     start, stop = (_timed(events[handle]) for handle in (start_handle, stop_handle))
-    say_once(f"the times of events are modelled for the {gpu.model().name}, not measured")
+    clock.was_read = True
     milliseconds.set(1000 * clock.seconds(start, stop))
 
 

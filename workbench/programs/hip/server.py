@@ -3,6 +3,7 @@
 As a process apart, it suits programs with no Python, another Python or another C++ library.
 """
 
+import contextlib
 import io
 import os
 import resource
@@ -58,6 +59,9 @@ def main(target: str) -> None:
     control = socket.socket(fileno=os.dup(CONTROL))
     while files := _next_line(control):
         threading.Thread(target=_serve, args=files, daemon=True).start()
+    if events.clock.was_read:  # Said only now, so that it splits no line of the program's.
+        with contextlib.suppress(OSError):
+            calls.say_once(f"event times were modelled for the {gpu.model().name}, not measured")
     if not calls.lock.acquire(timeout=0.5):
         os._exit(1)  # the program was killed in a launch, which nobody now waits for
 
