@@ -13,6 +13,7 @@ STUDIES: dict[str, str] = {
     "p-relayout": "p_relayout",
     "warp-id": "warp_id.steps",
     "tdm-bring-up": "tdm",
+    "ck-race": "ck.race",
 }
 
 

@@ -1,0 +1,1 @@
+"""Experiments on Composable Kernel's own code, and the study ck-race."""
