@@ -83,6 +83,9 @@ EVERYWHERE = {
     "v_min3_u32 v40, v2, v3, v4": lambda a, b, c, _: min(a, b, c),
     "v_max_i32 v40, v2, v3": lambda a, b, *_: max(signed(a), signed(b)),
     "v_sad_u32 v40, v2, v3, v4": lambda a, b, c, _: abs(a - b) + c,
+    "v_sad_u16 v40, v2, v3, v4": lambda a, b, c, _: (
+        abs(a % 65536 - b % 65536) + abs(a // 65536 - b // 65536) + c
+    ),
     "v_pk_add_u16 v40, v2, v3 clamp": lambda a, b, *_: halves(
         lambda x, y: min(x + y, 0xFFFF), a, b, read=u16
     ),

@@ -180,7 +180,11 @@ void define_sums(const Definer& define) {
   define.vector("v_max_u64", [](u64 a, u64 b) { return std::max(a, b); });
   define.vector("v_min_i64", [](i64 a, i64 b) { return std::min(a, b); });
   define.vector("v_max_i64", [](i64 a, i64 b) { return std::max(a, b); });
-  define.vector("v_sad_u32", [](u32 a, u32 b, u32 c) { return (a > b ? a - b : b - a) + c; });
+  static constexpr auto apart = [](u32 a, u32 b) { return a > b ? a - b : b - a; };
+  define.vector("v_sad_u32", [](u32 a, u32 b, u32 c) { return apart(a, b) + c; });
+  define.vector("v_sad_u16", [](u32 a, u32 b, u32 c) {
+    return apart(a & 0xFFFF, b & 0xFFFF) + apart(a >> 16, b >> 16) + c;
+  });
 }
 
 void define_products(const Definer& define) {
