@@ -7,24 +7,23 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from workbench.api.kernel import Kernel
+from workbench.api.launch import Launch
 from workbench.backends.options import LaunchOptions
+from workbench.fmha.pipelines.variant import Plan, Variant
 from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Array, Tensors
 from workbench.fmha.problem.result_line import describe
 from workbench.fmha.reference.validation import Validation
 from workbench.model.devices import CAVEATS
+from workbench.probes.cycles import Profile
+from workbench.probes.findings import COLUMNS
 from workbench.support.displays import show
 from workbench.support.errors import NotCollected, WorkbenchError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from workbench.api.kernel import Kernel
-    from workbench.api.launch import Launch
-    from workbench.fmha.pipelines.variant import Plan, Variant
-    from workbench.probes.cycles import Profile
 
 
 class Timing(NamedTuple):
@@ -100,16 +99,8 @@ class Run:
     @property
     def findings(self) -> pd.DataFrame:
         """Those of every launch."""
-        import pandas as pd
-
-        from workbench.probes.findings import COLUMNS
-
-        tables = [launch.findings for launch in self.launches]
-        found = (
-            [table for table in tables if len(table)]
-            or tables[:1]
-            or [pd.DataFrame(columns=COLUMNS)]
-        )
+        tables = [launch.findings for launch in self.launches] or [pd.DataFrame(columns=COLUMNS)]
+        found = [table for table in tables if len(table)] or tables[:1]
         return pd.concat(found, ignore_index=True)
 
     @property
@@ -207,8 +198,6 @@ class Run:
         }
 
     def summary(self) -> pd.Series[Any]:
-        import pandas as pd
-
         caveat = self.timing and self.timing.caveat
         figures = self.figures() | ({"caveat": caveat} if caveat else {})
         return pd.Series(figures, dtype=object, name=self.problem.to_flags(reporting=False))

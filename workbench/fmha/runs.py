@@ -1,12 +1,11 @@
 """From a problem to a validated run: dispatch, compile, launch, compare."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from workbench.api.kernel import Kernel
+from workbench.api.launch import Launch
 from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import is_emulated
 from workbench.fmha.dispatcher import dispatch, usual_target
@@ -21,9 +20,6 @@ from workbench.fmha.reference.validation import validate
 from workbench.fmha.results import Run as Run
 from workbench.model.devices import device_for
 from workbench.support.errors import NotCollected
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
 
 _MOST_FLOP_RUN_WHOLE = 200 * 10**9
 _FLOP_OF_A_SAMPLE = 16 * 10**9

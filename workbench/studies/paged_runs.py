@@ -1,12 +1,13 @@
 """Modelled runs of the unified pipeline and of its Triton baseline, for the studies of both."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from workbench.api.launch import Launch
 from workbench.experiments.baselines.tiling import Tiling
 from workbench.fmha.dispatcher import dispatch
 from workbench.fmha.problem import Problem
@@ -14,11 +15,6 @@ from workbench.fmha.problem.inputs import Tensors, make_tensors
 from workbench.fmha.reference.snapshot import Snapshot
 from workbench.fmha.reference.validation import validate
 from workbench.fmha.runs import Run, run_variant
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from workbench.api.launch import Launch
 
 # One workgroup is run and validated. The model traces whichever others it needs.
 _OPTIONS: dict[str, Any] = {"backend": "emulator", "check": False, "sample": 1}

@@ -24,16 +24,6 @@ from workbench.toolchain.disassembler import find_disassembler
 from workbench.toolchain.line_table import LineTable, SourceLine, read_line_table
 from workbench.toolchain.names import choose_kernel
 
-__all__ = [
-    "Argument",
-    "CodeObject",
-    "Instruction",
-    "KernelInfo",
-    "LdsRegion",
-    "ProbePoint",
-    "SourceLine",
-]
-
 ELF_MAGIC = b"\x7fELF"
 MACHINES = {target.isa.machine: name for name, target in TARGETS.items() if target.is_emulated}
 NT_AMDGPU_METADATA = 32

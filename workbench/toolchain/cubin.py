@@ -28,10 +28,10 @@ from workbench.toolchain.code_object import (
     CodeObject,
     Instruction,
     KernelInfo,
-    SourceLine,
     reading,
 )
 from workbench.toolchain.discovery import shipped_folder
+from workbench.toolchain.line_table import SourceLine
 from workbench.toolchain.nvrtc import INSTALL, UNNAMED
 
 EM_CUDA = 190

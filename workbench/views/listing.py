@@ -1,17 +1,15 @@
 """Source beside ISA, with what each line and instruction cost."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from workbench.api.launch import Launch
 from workbench.support.errors import NotCollected
-from workbench.toolchain.code_object import SourceLine
+from workbench.toolchain.line_table import SourceLine
 from workbench.views import markup, style
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
 
 COSTS = {
     "count": "executed (wave instructions)",
@@ -32,7 +30,7 @@ _HEADINGS = {"count": "runs", "lds_conflicts": "confl.", "stalls": "stalls"}
 _LONGEST_LABEL = 56
 
 
-def source_lines(launch: "Launch") -> pd.DataFrame:
+def source_lines(launch: Launch) -> pd.DataFrame:
     """`launch.lines` with each line's `place` and `source` text."""
     table, code = launch.lines, launch.request.code
     places = [

@@ -2,19 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from workbench.api.kernel import load
+from workbench.api.launch import Launch
 from workbench.support.atomic import write_atomically
 from workbench.support.errors import Unsupported
 from workbench.support.wheels import AITER
 from workbench.toolchain.cache import cache_folder
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
 
 KERNELS = {
     ("gfx950", False): "aiter_meta/hsa/gfx950/fmha_v3_fwd/fwd_hd128_bf16.co",
@@ -50,7 +48,7 @@ def launch_attention(
     causal: bool,
     target: str,
     **options: Any,
-) -> "Launch":
+) -> Launch:
     """Run on [b, h, s, d] views with any strides. The causal mask is a bottom-right one."""
     batch, heads, queries, depth = q.shape
     if (target, causal) not in KERNELS or q.dtype.name != "bfloat16" or depth != DEPTH:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from workbench.api.launch import Launch
 from workbench.backends.options import LaunchOptions
 from workbench.experiments.baselines import amd_attention
 from workbench.experiments.baselines.tiling import Tiling
@@ -19,9 +20,6 @@ from workbench.fmha.reference.validation import Validation, validate
 from workbench.model.devices import CAVEATS, device_for
 from workbench.support.errors import Unsupported
 
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
-
 TRITON_TILINGS = (
     Tiling(rows=128, keys=64, warps=4, stages=2, waves_per_simd=2),
     Tiling(rows=128, keys=32, warps=4, stages=2, waves_per_simd=2),
@@ -30,7 +28,7 @@ TRITON_TILINGS = (
 )
 OPTIONS = LaunchOptions("emulator", check=False, sample=2)
 
-Launcher = Callable[[Tensors], "list[Launch]"]  # The main launch first.
+Launcher = Callable[[Tensors], list[Launch]]  # The main launch first.
 
 
 def compare_kernels(
@@ -75,7 +73,7 @@ def compare_kernels(
     return table
 
 
-class _Launches(dict[str, "Launch"]):
+class _Launches(dict[str, Launch]):
     def __deepcopy__(self, memo: object) -> "_Launches":  # pandas copies attrs at every step
         return self
 
@@ -99,7 +97,7 @@ def _contenders(
 
 def _ours(
     problem: Problem, target: str, pipeline: str, knobs: dict[str, Any], t: Tensors
-) -> "list[Launch]":
+) -> list[Launch]:
     plan = dispatch(problem, target, pipeline, knobs).plan(problem, t)
     ran = plan.run(OPTIONS)
     if (main := ran.pop(plan.main)) is None:
@@ -117,7 +115,7 @@ def _require_plain(problem: Problem, t: Tensors, bottom_right: bool) -> None:
         raise Unsupported("it lacks this mask")
 
 
-def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) -> "list[Launch]":
+def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) -> list[Launch]:
     if find_spec("triton") is None:
         raise Unsupported("Triton is missing: pip install 'fmha-workbench[triton]'")
     from workbench.experiments.baselines.triton_attention import launch_attention
@@ -130,7 +128,7 @@ def _triton(problem: Problem, target: str, tiling: Sequence[int], t: Tensors) ->
     return [launch]
 
 
-def _amd(problem: Problem, target: str, t: Tensors) -> "list[Launch]":
+def _amd(problem: Problem, target: str, t: Tensors) -> list[Launch]:
     _require_plain(problem, t, bottom_right=True)
     causal = problem.mask.active
     launch = amd_attention.launch_attention(
@@ -149,7 +147,7 @@ def _validate_written_rows(problem: Problem, tensors: Tensors, before: Snapshot)
     return validate(problem, tensors, rows, before)
 
 
-def _figures(problem: Problem, ran: "list[Launch]", device: str) -> dict[str, Any]:
+def _figures(problem: Problem, ran: list[Launch], device: str) -> dict[str, Any]:
     launch, profile = ran[0], ran[0].profile(device)
     seconds = sum(one.modelled_seconds(device) for one in ran)
     return {

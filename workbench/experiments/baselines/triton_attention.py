@@ -1,18 +1,16 @@
 """Flash attention in Triton, written as its users write it. Importing this needs Triton."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import triton
 import triton.language as tl
 from numpy.typing import NDArray
 
+from workbench.api.launch import Launch
 from workbench.api.triton_kernel import from_triton
 from workbench.experiments.baselines.tiling import Tiling
 from workbench.support.errors import Unsupported
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -89,7 +87,7 @@ def launch_attention(
     tiling: Tiling,
     target: str,
     **options: Any,
-) -> "Launch":
+) -> Launch:
     """Run on [b, h, s, d] views with contiguous rows. The causal mask is a top-left one."""
     batch, heads, queries, depth = q.shape
     if depth < 16 or depth & (depth - 1) or k.strides != v.strides:

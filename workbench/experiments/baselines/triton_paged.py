@@ -1,11 +1,12 @@
 """Paged causal attention with packed GQA heads, in Triton. Importing this needs Triton."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import triton
 import triton.language as tl
 
+from workbench.api.launch import Launch
 from workbench.api.triton_kernel import from_triton
 from workbench.experiments.baselines.tiling import Tiling
 from workbench.fmha.pipelines.unified.binding import unpacked_rows
@@ -13,9 +14,6 @@ from workbench.fmha.problem import Problem
 from workbench.fmha.problem.inputs import Tensors
 from workbench.fmha.reference.forward import Rows
 from workbench.support.errors import Unsupported
-
-if TYPE_CHECKING:
-    from workbench.api.launch import Launch
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -93,7 +91,7 @@ def paged_kernel(  # type: ignore[no-untyped-def]
 
 def launch_paged(
     problem: Problem, tensors: Tensors, tiling: Tiling, **options: Any
-) -> tuple["Launch", list[Rows]]:
+) -> tuple[Launch, list[Rows]]:
     """The launch on gfx950, and the rows that its workgroups wrote."""
     p, t = problem, tensors
     _require_plain(p)

@@ -1,12 +1,11 @@
 """The verdict on a kernel's output, and where its errors lie."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from workbench.fmha.problem import Problem
@@ -15,9 +14,6 @@ from workbench.fmha.reference.forward import Block, Floats, Rows, all_rows, refe
 from workbench.fmha.reference.power import Power
 from workbench.fmha.reference.snapshot import Snapshot
 from workbench.support.errors import NotCollected, WorkbenchError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # (relative, absolute), from example/ck_tile/01_fmha/fmha_fwd_runner.hpp; FNUZ fp8 gets half.
 CK_TOLERANCES = {
@@ -114,14 +110,10 @@ class Validation:
     @property
     def rows(self) -> pd.DataFrame:
         """One row for each query row that was checked."""
-        import pandas as pd
-
         return pd.DataFrame(self.records)
 
     def error_map(self, sequence: int | None = None, head: int | None = None) -> pd.DataFrame:
         """Error over tolerance, by query row and column, for one head: by default the worst."""
-        import pandas as pd
-
         records = self.records
         for name, value in (("sequence", sequence), ("head", head)):
             records = records if value is None else records[records[name] == value]
