@@ -63,13 +63,9 @@ class Kernel:
     @property
     def isa(self) -> "pd.DataFrame":
         """One row an instruction: pc, text, file and line."""
-        import pandas as pd
+        from workbench.probes.places import place_table
 
-        rows = [
-            (pc, text, *(self.code.source_line(pc) or (None, None)))
-            for pc, _, text in self.code.instructions(self.info)
-        ]
-        return pd.DataFrame(rows, columns=["pc", "text", "file", "line"]).astype({"line": "Int64"})
+        return place_table(self.code, self.code.instructions(self.info))
 
     def report(self, block: int | Sequence[int] | None = None, lds: int = 0) -> "Report":
         """What is known with no launch. Occupancy is for `block`, by default the largest."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.emulator.recording import Recording
-from workbench.probes.places import describe_instruction
+from workbench.probes.places import place_table
 
 LDS_COLUMNS = {"ideal": "lds_ideal_cycles", "cycles": "lds_cycles", "conflicts": "lds_conflicts"}
 COUNTED_PIPES = {
@@ -22,8 +22,7 @@ COUNTED_PIPES = {
 
 def instruction_table(recording: Recording) -> pd.DataFrame:
     """The LDS columns are missing where they were not collected."""
-    rows = [describe_instruction(recording, index) for index in range(len(recording.counts))]
-    table = pd.DataFrame(rows).astype({"line": "Int64"})
+    table = place_table(recording.dispatch.code, recording.program.instructions)
     table = table.assign(pipe=recording.program.table["pipe"], count=recording.counts)
     if recording.lds_totals is not None:
         for field, column in LDS_COLUMNS.items():

@@ -15,6 +15,7 @@ from workbench.model.compute_unit import TimedWave
 from workbench.model.timing import Timing
 from workbench.probes.charges import CAUSES, charge, issue_causes, loop_spans, with_causes
 from workbench.probes.perfetto import trace_events
+from workbench.probes.places import place_table
 from workbench.probes.roofline import roofline
 from workbench.support.atomic import write_atomically
 from workbench.support.errors import WorkbenchError
@@ -151,9 +152,7 @@ class Profile:
 
     @cached_property
     def _places(self) -> pd.DataFrame:
-        table = self._timing.table[["pc", "text"]].reset_index(drop=True)
-        lines = [self._code.source_line(pc) or (None, None) for pc in table["pc"]]
-        return table.join(pd.DataFrame(lines, columns=["file", "line"]).astype({"line": "Int64"}))
+        return place_table(self._code, self._timing.table[["pc", "size", "text"]].to_numpy())
 
     @cached_property
     def _by_instruction(self) -> NDArray[np.int64]:

@@ -1,19 +1,27 @@
 """Names places in a kernel: instructions with their source lines, and where a probe stops."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from workbench.emulator.recording import Recording
 from workbench.emulator.sampling import flat_index
 from workbench.support.errors import WorkbenchError
+from workbench.toolchain.code_object import CodeObject, Instruction
 
 Place = str | int
 Workgroup = int | Sequence[int]
 
 SOURCE_LINE = re.compile(r"(.*):(\d+)")
+
+
+def place_table(code: CodeObject, instructions: Iterable[Instruction]) -> pd.DataFrame:
+    """One row an instruction: pc, text, file and line."""
+    rows = [(pc, text, *(code.source_line(pc) or (None, None))) for pc, _, text in instructions]
+    return pd.DataFrame(rows, columns=["pc", "text", "file", "line"]).astype({"line": "Int64"})
 
 
 def describe_instruction(recording: Recording, index: int, prefix: str = "") -> dict[str, Any]:

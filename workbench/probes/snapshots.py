@@ -18,6 +18,7 @@ from workbench.probes.places import (
     Workgroup,
     barrier_instructions,
     describe_instruction,
+    place_table,
     stops_at,
     workgroup_index,
 )
@@ -43,8 +44,8 @@ def barrier_table(recording: Recording, workgroup: Workgroup) -> pd.DataFrame:
     traces = recording.trace(workgroup_index(recording, workgroup))
     executed = [trace.steps["instruction"] for trace in traces]
     passed = max((steps[np.isin(steps, barriers)] for steps in executed), key=len)
-    rows = [describe_instruction(recording, index) for index in passed.tolist()]
-    table = pd.DataFrame(rows, columns=["pc", "text", "file", "line"]).astype({"line": "Int64"})
+    instructions = [recording.program.instructions[index] for index in passed.tolist()]
+    table = place_table(recording.dispatch.code, instructions)
     return table.rename_axis("iteration").reset_index()
 
 
