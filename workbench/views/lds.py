@@ -35,6 +35,19 @@ class _Scale(NamedTuple):
     label: str
 
 
+class _Box(NamedTuple):
+    """The bytes from `start` to `end`, between two numbers of barriers passed."""
+
+    written: int
+    until: int
+    start: int
+    end: int
+
+    def rectangle(self, **look: Any) -> Rectangle:
+        corner = (self.written, self.start)
+        return Rectangle(corner, self.until - self.written, self.end - self.start, **look)
+
+
 def _region_colours(names: Sequence[str]) -> dict[str, str]:
     spare = itertools.cycle(_SPARE_COLOURS)
     return {name: _FIXED_COLOURS.get(name) or next(spare) for name in names}
@@ -120,7 +133,7 @@ def lds_bytes(
         ax.imshow(
             (255 * palette).astype(np.uint8)[np.nan_to_num(cells, nan=-1).astype(int)], **look
         )
-        style.legend(ax, handles=_patches(colouring.colours), bbox_to_anchor=(1.03, 1.0))
+        style.legend(ax, handles=style.swatches(colouring.colours), bbox_to_anchor=(1.03, 1.0))
     if colour != "region" and "region" in table:
         _name_regions(ax, table, row_bytes)
     ax.set(xlabel=f"byte within a row of {row_bytes}", ylabel="LDS address (KiB)")
@@ -148,24 +161,19 @@ def lds_map(
         return style.nothing_to_draw(ax, "nothing is written to LDS")
     table = table.assign(until=table["last_read"].fillna(table["written"]) + 1)
     colours = _region_colours(table["region"].unique().tolist())
-    lives = table[["region", "written", "until", "start", "end"]].to_numpy().tolist()
-    for region, *box in lives:
-        ax.add_patch(_rectangle(*box, facecolor=colours[region], edgecolor="white", alpha=0.85))
-    handles = _patches(colours)
+    lives = [(region, _Box(*box)) for region, *box in table[["region", *_Box._fields]].to_numpy()]
+    for region, box in lives:
+        ax.add_patch(box.rectangle(facecolor=colours[region], edgecolor="white", alpha=0.85))
+    handles = style.swatches(colours)
     marks = {"two regions at once": (_clashes(lives), "xxx")}
     if requested is not None:
-        outside = [(a, b, max(low, requested), high) for _, a, b, low, high in lives]
-        marks["beyond the request"] = ([box for box in outside if box[2] < box[3]], "///")
+        outside = [box._replace(start=max(box.start, requested)) for _, box in lives]
+        marks["beyond the request"] = ([box for box in outside if box.start < box.end], "///")
+    look: dict[str, Any] = {"fill": False, "edgecolor": style.INK, "linewidth": 0}
     for name, (boxes, hatch) in marks.items():
-        look: dict[str, Any] = {
-            "fill": False,
-            "hatch": hatch,
-            "edgecolor": style.INK,
-            "linewidth": 0,
-        }
         for box in boxes:
-            ax.add_patch(_rectangle(*box, **look))
-        handles += [Patch(label=name, **look)] if boxes else []
+            ax.add_patch(box.rectangle(hatch=hatch, **look))
+        handles += [Patch(label=name, hatch=hatch, **look)] if boxes else []
     for name, size, dashes in (("requested", requested, "--"), ("limit", limit, ":")):
         if size is not None:
             label = f"{name}: {size / KIB:g} KiB"
@@ -205,9 +213,8 @@ def lane_banks(table: pd.DataFrame, banks: int | None = None, *, ax: Axes | None
     ax.set(xlabel="bank (4 bytes each)", ylabel="lanes, by phase")
     ax.xaxis.set_major_locator(MultipleLocator(4))
     ax.set_xlim(-0.5, banks - 0.5)
-    style.legend(
-        ax, handles=_patches({"alone, or broadcast": style.RIGHT, "conflict": style.WRONG})
-    )
+    keys = style.swatches({"alone, or broadcast": style.RIGHT, "conflict": style.WRONG})
+    style.legend(ax, handles=keys)
     style.title(ax, f"{cycles.sum()} cycles, where {len(cycles)} would do without conflicts")
     return style.figure_of(ax)
 
@@ -243,24 +250,17 @@ def _runs(lanes: "pd.Series[Any]") -> str:
     return text + ("..." if len(runs) > 3 else "")
 
 
-def _clashes(lives: list[list[Any]]) -> list[tuple[int, int, int, int]]:
+def _clashes(lives: list[tuple[str, _Box]]) -> list[_Box]:
     """`lives` come in the order in which they were written."""
     boxes = []
-    for index, (region, _, until, start, end) in enumerate(lives):
-        for other, written, other_until, low, high in lives[index + 1 :]:
-            if written >= until:
+    for index, (region, box) in enumerate(lives):
+        for other, later in lives[index + 1 :]:
+            if later.written >= box.until:
                 break
-            if other != region and low < end and start < high:
-                boxes.append((written, min(until, other_until), max(start, low), min(end, high)))
+            start, end = max(box.start, later.start), min(box.end, later.end)
+            if other != region and start < end:
+                boxes.append(_Box(later.written, min(box.until, later.until), start, end))
     return boxes
-
-
-def _rectangle(begin: int, until: int, low: int, high: int, /, **look: Any) -> Rectangle:
-    return Rectangle((begin, low), until - begin, high - low, **look)
-
-
-def _patches(colours: dict[str, str]) -> list[Any]:
-    return [Patch(color=colour, label=style.plain(name)) for name, colour in colours.items()]
 
 
 def _address_ticks(ax: Axes, span: float) -> None:
