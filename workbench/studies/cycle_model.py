@@ -9,7 +9,7 @@ from workbench.experiments.calibration.attention import attention_errors
 from workbench.experiments.calibration.microbenchmarks import microbenchmark_errors
 from workbench.studies.framework import Exhibit, Outcome, Study
 from workbench.studies.paged_runs import NO_TRITON
-from workbench.studies.tables import facts, labelled
+from workbench.studies.tables import bars, facts, labelled
 
 STUDY = Study(
     "cycle-model",
@@ -130,11 +130,10 @@ def baselines() -> Outcome:
     amd = int(_attention_errors().query(AMD_ROW)["cycles"].item())
     rows = [*zip(valid["kernel"] + " " + valid["config"], valid["cycles"], strict=True)]
     cycles = pd.DataFrame([*rows, ("AMD assembly", amd)], columns=["kernel", "cycles"])
-    bars = {"label": "kernel", "value": "cycles", "unit": "cycles (modelled)"}
-    causes = {"label": "cause", "value": "share", "unit": "share of wave cycles (modelled)"}
+    unit = "share of wave cycles (modelled)"
     return Outcome(
         evidence=[
-            Exhibit("The whole grid", cycles, "charts.bars", bars),
+            bars("The whole grid", cycles, "cycles (modelled)"),
             facts(
                 f"{PIPELINE}'s cycles",
                 {
@@ -143,7 +142,7 @@ def baselines() -> Outcome:
                     "lost to bank conflicts": conflicts,
                 },
             ),
-            Exhibit(f"Where {PIPELINE}'s cycles go", profile.by_cause(), "charts.bars", causes),
+            bars(f"Where {PIPELINE}'s cycles go", profile.by_cause(), unit, value="share"),
             Exhibit(f"{PIPELINE} under its roofs", profile.roofline(), "accuracy.roofline"),
         ],
         conclusion=f"{PIPELINE} takes {profile.cycles / triton:.2f} times the cycles of our Triton "

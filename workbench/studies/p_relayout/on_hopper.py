@@ -4,7 +4,7 @@ from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.hopper.recordings import evidence
 from workbench.studies.p_relayout.steps import STUDY
 from workbench.studies.quoting import extent
-from workbench.studies.tables import facts
+from workbench.studies.tables import bars, facts
 
 _WIDEST_GAP = 0.15
 
@@ -23,14 +23,12 @@ def on_hopper() -> Outcome:
     trips = ratios[["lds_wave", "lds"]]
     barriers = ratios["lds"] / ratios["lds_wave"] - 1
     right = runs["valid"] & runs["same_bits"]
-    look = {"label": "tier", "value": list(trips.columns), "unit": "extra time (%, measured)"}
     return Outcome(
         evidence=[
-            Exhibit(
+            bars(
                 f"The cost over shuffles: a different GPU's evidence, {source}",
                 (100 * (trips - 1)).round(1).reset_index(),
-                "charts.bars",
-                look,
+                "extra time (%, measured)",
             ),
             Exhibit(
                 "Time over the shuffles'",

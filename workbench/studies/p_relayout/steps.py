@@ -28,7 +28,7 @@ from workbench.studies.paged_runs import (
     unified_cost,
 )
 from workbench.studies.quoting import extent
-from workbench.studies.tables import facts, labelled
+from workbench.studies.tables import bars, facts, labelled
 
 STUDY = Study(
     "p-relayout",
@@ -227,11 +227,7 @@ def cycles() -> Outcome:
     extra = 100 * (spent.div(spent["permlane"], axis=0) - 1).drop(columns="permlane")
     cost, added = spent["lds"] / spent["bpermute"], stalled["lds"] - stalled["lds_wave"]
     worst = str(added.idxmax())
-
-    def bars(caption: str, table: pd.DataFrame, unit: str) -> Exhibit:
-        options = {"label": "tier", "value": list(table.columns), "unit": unit}
-        return Exhibit(caption, table.round(1).reset_index(), "charts.bars", options)
-
+    extra, stalls = (table.round(1).reset_index() for table in (extra, stalled[extra.columns]))
     return Outcome(
         evidence=[
             Exhibit(
@@ -239,7 +235,7 @@ def cycles() -> Outcome:
                 spent.astype(int).assign(**{"lds over bpermute": cost.round(2)}),
             ),
             bars("The cost over permlane", extra, "extra cycles (%, modelled)"),
-            bars("Barrier stalls", stalled[extra.columns], "of wave cycles (%, modelled)"),
+            bars("Barrier stalls", stalls, "of wave cycles (%, modelled)"),
         ],
         conclusion=f"LDS takes from {cost.min():.2f} times the swap's cycles ({cost.idxmin()}) to "
         f"{cost.max():.2f} times ({cost.idxmax()}). Its barriers add most in {worst}, where they "
@@ -268,14 +264,13 @@ def upstream_cost() -> Outcome:
     ratios = {"ours, 256 workgroups (modelled)": alone, "ours, 1,024 workgroups (modelled)": shared}
     ratios |= {f"{name} (published)": ratio for name, ratio in UPSTREAM_LDS_COST.items()}
     table = pd.Series(ratios).round(2).rename_axis("source").reset_index(name="lds over bpermute")
-    options = {"label": "source", "value": "lds over bpermute", "reference": 1}
     tiles = _timed_problem(M128).max_s_k / variant_of(M128, None).tile.n0
     added = spent["lds"] - spent["bpermute"]
     barriers = (spent["lds"] - spent["lds_wave"]) / added
     needed = (min(UPSTREAM_LDS_COST.values()) - 1) * spent["bpermute"]
     return Outcome(
         evidence=[
-            Exhibit(f"The cost of LDS in {M128}", table, "charts.bars", options),
+            bars(f"The cost of LDS in {M128}", table, reference=1),
             facts(
                 "With 256 workgroups (modelled)",
                 {
@@ -323,14 +318,13 @@ def m16_shapes() -> Outcome:
         **{"our lds, speed over Triton's": (triton / lds).round(2)},
         **{"upstream's": (their_triton / their_lds).round(2)},
     )
-    options = {"label": "kernel", "value": list(columns), "unit": "ms"}
     speeds = (
         f"At d=128 and d=64 our LDS path has {_both(triton / lds)} times the speed of our Triton "
         f"kernel; upstream's had {_both(their_triton / their_lds)} times that of its own."
     )
     return Outcome(
         evidence=[
-            Exhibit("Time", table.round(3).reset_index(), "charts.bars", options),
+            bars("Time", table.round(3).reset_index(), "ms"),
             Exhibit("What bounds our LDS path (modelled), and the ratios", summary),
         ],
         conclusion=f"The relayouts differ by at most {spread.max():.1f}%, and the busiest resource "

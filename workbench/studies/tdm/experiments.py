@@ -11,6 +11,7 @@ from workbench.fmha import runs
 from workbench.fmha.runs import Run
 from workbench.model.devices import device_for
 from workbench.studies.framework import Exhibit, Study
+from workbench.studies.tables import bars
 
 STUDY = Study(
     "tdm-bring-up",
@@ -90,9 +91,8 @@ def verdicts(named: Mapping[str, Run]) -> Exhibit:
 def timing_bars(
     caption: str, table: pd.DataFrame, values: Sequence[str], unit: str = "modelled cycles"
 ) -> Exhibit:
-    """The first column labels the bars. The caveat is in the figure, which may travel alone."""
-    options = {"label": table.columns[0], "value": list(values), "unit": f"{unit}\n({CAVEAT})"}
-    return Exhibit(caption, table, "charts.bars", options)
+    """The caveat is in the figure, which may travel alone."""
+    return bars(caption, table, f"{unit}\n({CAVEAT})", value=list(values))
 
 
 def first_boxes(one: Run, workgroup: int = 0) -> pd.DataFrame:

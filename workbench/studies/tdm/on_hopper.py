@@ -3,6 +3,7 @@
 from workbench.studies.framework import Exhibit, Outcome
 from workbench.studies.hopper.recordings import evidence
 from workbench.studies.quoting import extent
+from workbench.studies.tables import bars
 from workbench.studies.tdm.experiments import STUDY
 
 
@@ -18,18 +19,12 @@ def on_hopper() -> Outcome:
     (dumps, _), (times, source) = evidence("box-bytes"), evidence("box-copy")
     shares = 100 * dumps.set_index(["view", "copy"])[["as_swizzled", "as_plain"]]
     shares = shares.set_axis(["% of bytes as swizzled", "% as plain rows"], axis="columns")
-    rates = times.pivot_table("tflops", "shape", "label", sort=False)
+    rates = times.pivot_table("tflops", "shape", "label", sort=False).round().reset_index()
     box = times[times["label"] == "box"]
-    look = {"label": "shape", "value": list(rates.columns), "unit": "TFLOP/s (measured)"}
     return Outcome(
         evidence=[
             Exhibit("Dumps of one tile in shared memory", shares.round(1)),
-            Exhibit(
-                f"A different GPU's evidence, {source}",
-                rates.round().reset_index(),
-                "charts.bars",
-                look,
-            ),
+            bars(f"A different GPU's evidence, {source}", rates, "TFLOP/s (measured)"),
             Exhibit(
                 "Box copies' time over that of async loads", box[["shape", "ratio", "same_bits"]]
             ),
