@@ -130,7 +130,6 @@ def _declarations(decoded: Decoded) -> dict[str, Any]:
         "matrix_blocks": matrix.blocks,
         "cache_policy": decoded.fields.get("cache_policy"),
         "dpp": "lanes_enabled" in decoded.fields,
-        "dual": "partner" in decoded.fields,
         "immediate": decoded.immediate,
         "reads": decoded.reads,
         "writes": decoded.writes,

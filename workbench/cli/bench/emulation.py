@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -34,17 +34,6 @@ __global__ void vector_loop(float* x, int steps) {
 """
 
 
-@contextmanager
-def _emulator_threads(count: int) -> Iterator[None]:
-    before = os.environ.copy()
-    os.environ["WORKBENCH_THREADS"] = str(count)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
 def _emulate(problem: Problem, repeats: int, threads: int = 1, **options: Any) -> Times:
     variant, tensors = dispatch(problem), make_tensors(problem)
     compiled, before = variant.compile(), Snapshot(problem, tensors)
@@ -54,7 +43,7 @@ def _emulate(problem: Problem, repeats: int, threads: int = 1, **options: Any) -
         if launched is not None and options.get("check") and len(launched.findings):
             raise WorkbenchError(f"the benchmark's kernel has findings:\n{launched.findings}")
 
-    with _emulator_threads(threads):
+    with patch.dict(os.environ, WORKBENCH_THREADS=str(threads)):
         times = best_of(repeats, launch)
     if not (verdict := validate(problem, tensors, [(0, 0, range(problem.max_s_q))], before)).valid:
         raise WorkbenchError(f"the benchmark's kernel is wrong: {verdict}")
@@ -99,7 +88,7 @@ def _vector_rate(repeats: int) -> float:
 
     short, long = (launch(n, backend="emulator").instructions["count"].sum() for n in (1, 2))
     steps = 500_000
-    with _emulator_threads(1):
+    with patch.dict(os.environ, WORKBENCH_THREADS="1"):
         seconds = best_of(repeats, lambda: launch(steps, **_UNPROBED)).cpu
     return float((short + (steps - 1) * (long - short)) / seconds / 1e6)
 

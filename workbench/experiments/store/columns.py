@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.definition import FOLLOWERS
 from workbench.model.devices import CAVEATS
 from workbench.support.displays import show
 
@@ -42,7 +43,7 @@ RESULT_COLUMNS = {
 _DTYPES = {"boolean": "boolean", "floating": "float64", "mixed-integer-float": "float64"}
 _INTEGERS = {"Int64": range(-(2**63), 2**63), "UInt64": range(2**64)}
 _FLAGS = [field.name for field in fields(Problem)]
-_FIRST = ["prec", "b", "h", "h_k", "s", "s_k", "d", "d_v", "mask"]
+SHAPE_COLUMNS = ["prec", "b", "h", "h_k", "s", "s_k", "d", "d_v", "mask"]
 _LAST = ["seed", "problem", "command"]
 
 
@@ -50,12 +51,12 @@ def tidy(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Rows as a table with a fixed order of columns and one type in each."""
     seen = dict.fromkeys(name for row in rows for name in row)
     flags = [name for name in _FLAGS if name in seen and name not in _LAST]
-    asked = dict.fromkeys([*_FIRST, *flags, "target", "pipeline", *seen])
+    asked = dict.fromkeys([*SHAPE_COLUMNS, *flags, "target", "pipeline", *seen])
     names = [n for n in asked if n not in RESULT_COLUMNS and n not in _LAST]
     columns = {}
     for name in [*names, *RESULT_COLUMNS, *_LAST]:
         # A row lists only the flags that it changed; the others are at their defaults.
-        default = _default(name) if name in flags and name not in _FIRST else None
+        default = _default(name) if name in flags and name not in SHAPE_COLUMNS else None
         values = [default if row.get(name) is None else row[name] for row in rows]
         columns[name] = _column(values, RESULT_COLUMNS.get(name))
     table = pd.DataFrame(columns)
@@ -96,8 +97,7 @@ def varying(table: pd.DataFrame) -> list[str]:
     """The columns that say what was asked and differ between rows, without mere followers."""
     asked = [name for name in table if name not in RESULT_COLUMNS and name not in _LAST[1:]]
     names = [str(name) for name in asked if table[name].nunique(dropna=False) > 1]
-    followers = {"h_k": "h", "s_k": "s", "d_v": "d"}
-    return [n for n in names if n not in followers or not table[n].equals(table[followers[n]])]
+    return [n for n in names if n not in FOLLOWERS or not table[n].equals(table[FOLLOWERS[n]])]
 
 
 def brief(table: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import default_target, is_emulated
-from workbench.experiments.store.columns import RESULT_COLUMNS
+from workbench.experiments.store.columns import RESULT_COLUMNS, SHAPE_COLUMNS
 from workbench.fmha.dispatcher import KNOBS, usual_target
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem, flags
@@ -25,7 +25,6 @@ MOST_POINTS = 100_000
 # The options of `run`, with their defaults.
 OPTIONS = {name: value for name, value in vars(LaunchOptions()).items() if name not in FLAG_NAMES}
 OPTIONS["device"] = None
-_SHAPE = ("prec", "b", "h", "h_k", "s", "s_k", "d", "d_v", "mask")
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Point:
             problem, refused = self.problem(), {}
         except WorkbenchError:
             problem, refused = self.base, {n: flags.written(v) for n, v in self.changes.items()}
-        names = dict.fromkeys([*_SHAPE, *problem.changed(), *self.changes])
+        names = dict.fromkeys([*SHAPE_COLUMNS, *problem.changed(), *self.changes])
         values = {n: getattr(problem, n) for n in names if n not in (*REPORTING, "squant")}
         values |= {"s": problem.max_s_q, "s_k": problem.max_s_k}
         values |= {name: self.changes[name] for name in refused}

@@ -15,6 +15,7 @@ from workbench.experiments.sweeps.command_lines import command_flags, whole_prob
 from workbench.experiments.sweeps.points import OPTIONS
 from workbench.fmha.dispatcher import KNOBS
 from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem
+from workbench.fmha.problem.definition import FOLLOWERS
 from workbench.fmha.problem.flags import real, written
 from workbench.support.errors import WorkbenchError
 from workbench.support.tables import Table, heading_key, located, may_be_rounded, read_number, warn
@@ -46,7 +47,6 @@ _ABOUT_THE_SHAPE = re.compile(
 _REQUIRED = ("prec", "b", "h", "s", "d")
 _COMMANDS = ("problem", "command")
 _HOW_IT_RAN = ("target", "pipeline", *KNOBS, *OPTIONS)
-_FOLLOWERS = {"h": "h_k", "s": "s_k", "d": "d_v"}
 _LISTS = ("s", "s_k", "s_qpad", "s_kpad", "q_eff_lens", "kv_eff_lens")
 _REALS = ("scale_s", "logits_soft_cap", "p_drop")
 _SPELLINGS = {"yes": "1", "true": "1", "no": "0", "false": "0", "none": "0"}
@@ -209,7 +209,7 @@ def _edits(values: dict[str, str], given: list[dict[str, str]], table: Table) ->
             f"problem, command and the columns disagree on {', '.join(clash)}; "
             "delete the columns that are out of date"
         )
-    for leader, follower in _FOLLOWERS.items():
+    for follower, leader in FOLLOWERS.items():
         if leader in edits and follower in values.keys() - edits - given[0].keys():
             warn(table.source, f"{leader} was edited, and {follower} stays as its column has it")
             edits[follower] = written(getattr(before, follower))

@@ -32,7 +32,8 @@ ELEMENT_BYTES = {
 # Flags that say how to run and report, and change no tensor.
 REPORTING = ("v", "warmup", "repeat", "timer", "kname", "json", "jsonfile")
 _OLD_NAMES = {"squant": "qscale"}
-_FOLLOWERS = {"h_k": "h", "s_k": "s", "d_v": "d"}
+# Each of these takes the value of another flag, unless it is given.
+FOLLOWERS = {"h_k": "h", "s_k": "s", "d_v": "d"}
 _BIASES = (
     *("n 0 none", "e 1 elementwise e:0 elementwise:0", "e:1 elementwise:1", "e:2 elementwise:2"),
     *("a 2 alibi a:0 alibi:0", "a:1 alibi:1"),
@@ -130,7 +131,7 @@ class Problem:
     def changed(self) -> dict[str, object]:
         """The shape, and every other flag that is not at its default."""
         values = {name: getattr(self, name) for name in _DEFAULTS}
-        defaults = _DEFAULTS | {follower: values[leader] for follower, leader in _FOLLOWERS.items()}
+        defaults = _DEFAULTS | {follower: values[leader] for follower, leader in FOLLOWERS.items()}
         always = ("prec", "b", "h", "s", "d")
         return {n: value for n, value in values.items() if n in always or value != defaults[n]}
 
@@ -295,7 +296,7 @@ def _fill_in(values: dict[str, Any]) -> None:
     """Replace each -1 by what it stands for, and keep a list of lengths only where it is used."""
     for follower in ("h_k", "d_v"):
         if values[follower] == -1:
-            values[follower] = values[_FOLLOWERS[follower]]
+            values[follower] = values[FOLLOWERS[follower]]
     for name in ("s_qpad", "s_kpad"):
         if values[name] == (-1,):
             values[name] = ()
