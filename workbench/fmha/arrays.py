@@ -81,7 +81,7 @@ def attention(
     else:
         check_size(problem, target, options)
         q = zeros_like("q", q) if is_flat else q
-        o, lse = unwritten_outputs(problem, element_types(prec, target)[1])
+        o, lse = unwritten_outputs(problem, element_types(prec, target).output)
     tensors = Tensors(
         *(q, k, v, o, lse),
         bias=spread("bias", bias, (b, h, s, s_k), q.dtype if q.itemsize == 2 else None),

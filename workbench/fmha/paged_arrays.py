@@ -87,7 +87,7 @@ def paged_attention(
     )
     variant = dispatch(problem, target, "unified", knobs)
     check_size(problem, target, options)
-    dtype = element_types(prec, target)[1]
+    dtype = element_types(prec, target).output
     check_fits(f"the outputs of {tokens:,} tokens", tokens * h * (d_v * dtype.itemsize + 4))
     o = np.zeros((tokens, h, d_v), dtype)
     lse = np.full((tokens, h), -np.inf, np.float32)

@@ -25,7 +25,7 @@ def query_tiles(problem: Problem, tile: Tile) -> int:
 
 def can_vectorise(problem: Problem) -> bool:
     """Whether every row of Q, K, V and O is made of whole 16-byte pieces."""
-    piece = PIECE_BYTES // element_types(problem.prec)[0].itemsize
+    piece = PIECE_BYTES // element_types(problem.prec).inputs.itemsize
     return problem.d % piece == problem.d_v % piece == 0 and problem.vlayout == "r"
 
 

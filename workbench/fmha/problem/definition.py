@@ -10,24 +10,36 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.fmha.problem import flags
 from workbench.fmha.problem.masks import Mask
 from workbench.support.errors import WorkbenchError
 from workbench.support.spelling import suggestion
 
+
+class ElementBytes(NamedTuple):
+    inputs: float  # Q, K and V
+    output: int
+
+
 LONGEST = 1 << 28
-# Bytes of one element of Q, K and V, and of O.
 ELEMENT_BYTES = {
-    "fp16": (2, 2),
-    "bf16": (2, 2),
-    "fp32": (4, 4),
-    "fp8": (1, 1),
-    "fp8bf16": (1, 2),
-    "fp8fp32": (1, 4),
-    "mxfp8": (1, 4),
-    "mxfp4": (0.5, 4),
+    "fp16": ElementBytes(2, 2),
+    "bf16": ElementBytes(2, 2),
+    "fp32": ElementBytes(4, 4),
+    "fp8": ElementBytes(1, 1),
+    "fp8bf16": ElementBytes(1, 2),
+    "fp8fp32": ElementBytes(1, 4),
+    "mxfp8": ElementBytes(1, 4),
+    "mxfp4": ElementBytes(0.5, 4),
+}
+# How [batch, head, row, column] lie in memory, the slowest first, by iperm or operm and vlayout.
+AXIS_ORDERS = {
+    (True, "r"): (0, 1, 2, 3),
+    (False, "r"): (0, 2, 1, 3),
+    (True, "c"): (0, 1, 3, 2),
+    (False, "c"): (0, 3, 1, 2),
 }
 # Flags that say how to run and report, and change no tensor.
 REPORTING = ("v", "warmup", "repeat", "timer", "kname", "json", "jsonfile")

@@ -6,13 +6,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from workbench.fmha.problem import Problem, paging
+from workbench.fmha.problem.definition import AXIS_ORDERS
 from workbench.fmha.problem.limits import check_memory
 from workbench.support.errors import Unsupported
 from workbench.targets import find_target
@@ -87,8 +88,12 @@ def key_rows(problem: Problem, array: Array, sequence: int) -> Array:
     return array[0 if problem.group else sequence, :, start : start + problem.k_lengths[sequence]]
 
 
-def element_types(prec: str, target: str = "gfx950") -> tuple[np.dtype[Any], np.dtype[Any]]:
-    """The types of the inputs and of the output."""
+class ElementTypes(NamedTuple):
+    inputs: np.dtype[Any]
+    output: np.dtype[Any]
+
+
+def element_types(prec: str, target: str = "gfx950") -> ElementTypes:
     fnuz = find_target(target).fp8 == "FNUZ"
     fp8 = ml_dtypes.float8_e4m3fnuz if fnuz else ml_dtypes.float8_e4m3fn
     types: dict[str, tuple[DTypeLike, DTypeLike]] = {
@@ -101,7 +106,7 @@ def element_types(prec: str, target: str = "gfx950") -> tuple[np.dtype[Any], np.
     }
     if prec not in types:
         raise Unsupported(f"prec={prec} is not supported")
-    return np.dtype(types[prec][0]), np.dtype(types[prec][1])
+    return ElementTypes(*(np.dtype(one) for one in types[prec]))
 
 
 def alibi_slopes(heads: int) -> NDArray[np.float32]:
@@ -120,8 +125,7 @@ def make_tensors(problem: Problem, target: str = "gfx950") -> Tensors:
     q_random, k_random, v_random, random = np.random.default_rng(p.seed).spawn(4)
     # Descales that differ, and are no powers of two, show a kernel that swaps or drops one.
     descales = (0.046875, 0.078125, 0.109375) if p.qscale == "pt" else (1.0, 1.0, 1.0)
-    order = (0, 1, 2, 3) if p.iperm else (0, 2, 1, 3)
-    v_order = order if p.vlayout == "r" else (0, 1, 3, 2) if p.iperm else (0, 3, 1, 2)
+    order, v_order = AXIS_ORDERS[p.iperm, "r"], AXIS_ORDERS[p.iperm, p.vlayout]
 
     q = _filled((batch, p.h, s_q, p.d), order, p.init, dtype, descales[0], q_random)
     k = _filled((batch, p.h_k, s_k, p.d), order, p.init, dtype, descales[1], k_random)
@@ -152,7 +156,7 @@ def make_tensors(problem: Problem, target: str = "gfx950") -> Tensors:
 
 def unwritten_outputs(problem: Problem, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
     shape = (1 if problem.group else problem.b, problem.h, problem.q_starts[-1], problem.d_v)
-    order = (0, 1, 2, 3) if problem.operm else (0, 2, 1, 3)
+    order = AXIS_ORDERS[problem.operm, "r"]
     o = np.empty([shape[axis] for axis in order], dtype)
     bits(o).fill(bits(np.array(np.nan, dtype)))
     return o.transpose(order), np.full(shape[:3], np.nan, np.float32) if problem.lse else None

@@ -52,12 +52,12 @@ def check_fits(what: str, needed: float) -> None:
 
 def _output_bytes(p: Problem) -> float:
     rows = (1 if p.group else p.b) * p.q_starts[-1]
-    o = rows * p.d_v * ELEMENT_BYTES[p.prec][1]
+    o = rows * p.d_v * ELEMENT_BYTES[p.prec].output
     return p.h * (o + max(rows, p.b) * _BOOKKEEPING_BYTES_A_ROW)
 
 
 def _input_bytes(p: Problem) -> float:
-    read = ELEMENT_BYTES[p.prec][0]
+    read = ELEMENT_BYTES[p.prec].inputs
     batch, rows, keys = (1 if p.group else p.b), p.q_starts[-1], p.k_starts[-1]
     needed = batch * p.h * rows * p.d * read
     needed += batch * p.h_k * keys * (p.d + p.d_v) * read

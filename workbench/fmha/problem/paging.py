@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.fmha.problem import Problem
+from workbench.fmha.problem.definition import AXIS_ORDERS
 from workbench.support.errors import WorkbenchError
 
 Array = NDArray[Any]
@@ -44,7 +45,7 @@ def shuffled_table(problem: Problem, random: np.random.Generator) -> NDArray[np.
 def scatter(problem: Problem, table: Array, sequences: list[Array]) -> Array:
     """Each sequence's [head, key, column] in a pool [page, head, slot, column]; the rest is NaN."""
     size, (heads, _, columns) = page_size(problem), sequences[0].shape
-    order = (0, 1, 2, 3) if problem.iperm else (0, 2, 1, 3)
+    order = AXIS_ORDERS[problem.iperm, "r"]
     shape = (pool_pages(problem), heads, size, columns)
     pool = np.full([shape[axis] for axis in order], np.nan, sequences[0].dtype).transpose(order)
     for pages, rows in zip(table, sequences, strict=True):

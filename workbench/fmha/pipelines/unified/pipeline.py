@@ -48,7 +48,7 @@ class Unified(Pipeline):
     def variant(self, problem: Problem, target: Target, tile: Tile, knobs: Knobs) -> TileVariant:
         _check_sizes(problem, tile, forced="m0" in knobs)
         slots = 3 if tile.waves == _STAGGERED_WAVES else 2
-        tile_bytes = tile.n0 * tile.d * int(ELEMENT_BYTES[problem.prec][0])
+        tile_bytes = tile.n0 * tile.d * int(ELEMENT_BYTES[problem.prec].inputs)
         check_lds(target, slots * 2 * tile_bytes, f"n0={tile.n0}")
         swaps_lanes = target.has(Feature.LANE_SWAPS)
         relayout = DEFAULT_RELAYOUT if swaps_lanes else "bpermute"
@@ -90,7 +90,7 @@ def tier_size(tier: str) -> tuple[int, int]:
 def _check_sizes(p: Problem, tile: Tile, forced: bool) -> None:
     if max(p.d, p.d_v) > tile.d:
         raise Unsupported(f"d={p.d}, d_v={p.d_v} is over {tile.d}")
-    piece = int(PIECE_BYTES // ELEMENT_BYTES[p.prec][0])
+    piece = int(PIECE_BYTES // ELEMENT_BYTES[p.prec].inputs)
     if p.d % piece or p.d_v % piece:
         raise Unsupported(f"d={p.d} and d_v={p.d_v} must be multiples of {piece} in {p.prec}")
     if p.page_block_size % SMALLEST_PAGE:
