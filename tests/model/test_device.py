@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.model.devices import DEVICES, find_device
+from workbench.model.devices import _TABLES, DEVICES, _inherited, find_device
 from workbench.model.placement import critical_queues
 
 UNITS = 256
@@ -129,3 +129,8 @@ def test_the_clock_falls_from_its_peak_to_its_loaded_value(name):
     clocks = [device.clock_mhz(load) for load in np.linspace(0, 1, 11)]
     assert clocks == sorted(clocks, reverse=True)
     assert [clocks[0], clocks[-1]] == pytest.approx([device["peak_mhz"], device["loaded_mhz"]])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_constant_names_a_listed_source(device):
+    assert {source for _, source in _inherited(device).values()} <= _TABLES["sources"].keys()

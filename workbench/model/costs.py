@@ -16,25 +16,21 @@ Row = Any  # a row of the emulator's instruction table
 SCHEDULING_MODE = re.compile(r"hwreg\(HW_REG_WAVE_SCHED_MODE(?:, (\d+), (\d+))?\), (\w+)")
 FREES_WAVE = 1 << 2
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 # The rate classes below are those of constants.toml; a device without a class takes `vector`.
-DOUBLE_RATE = _names("""
-    v_add_f32 v_sub_f32 v_subrev_f32 v_mul_f32 v_fma_f32 v_fmac_f32 v_fmaak_f32 v_fmamk_f32
-    v_mov_b32 v_add_u32 v_sub_u32 v_subrev_u32 v_and_b32 v_or_b32 v_xor_b32 v_lshrrev_b32
-""")
-HALF_RATE = _names("""
-    v_permlane16_swap_b32 v_permlane32_swap_b32 v_cvt_pk_fp8_f32 v_cvt_pk_bf8_f32
-    v_cvt_sr_fp8_f32 v_cvt_sr_bf8_f32 v_cvt_sr_bf16_f32 v_cvt_scalef32_pk_fp8_f32
-    v_cvt_scalef32_pk_bf8_f32 v_cvt_scalef32_sr_fp8_f32 v_cvt_scalef32_sr_bf8_f32
-""")
-QUARTER_RATE = _names("v_mul_lo_u32 v_mul_hi_u32 v_mul_hi_i32")
-PACKED_F32 = _names("v_pk_add_f32 v_pk_mul_f32 v_pk_fma_f32")
-NO_CYCLES = _names("s_delay_alu")
-ENDS = _names("s_endpgm")
+RATE_CLASSES = {
+    "vector_double_rate": """
+        v_add_f32 v_sub_f32 v_subrev_f32 v_mul_f32 v_fma_f32 v_fmac_f32 v_fmaak_f32 v_fmamk_f32
+        v_mov_b32 v_add_u32 v_sub_u32 v_subrev_u32 v_and_b32 v_or_b32 v_xor_b32 v_lshrrev_b32
+    """,
+    "vector_half_rate": """
+        v_permlane16_swap_b32 v_permlane32_swap_b32 v_cvt_pk_fp8_f32 v_cvt_pk_bf8_f32
+        v_cvt_sr_fp8_f32 v_cvt_sr_bf8_f32 v_cvt_sr_bf16_f32 v_cvt_scalef32_pk_fp8_f32
+        v_cvt_scalef32_pk_bf8_f32 v_cvt_scalef32_sr_fp8_f32 v_cvt_scalef32_sr_bf8_f32
+    """,
+    "vector_quarter_rate": "v_mul_lo_u32 v_mul_hi_u32 v_mul_hi_i32",
+}
+RATES = {name: rate for rate, names in RATE_CLASSES.items() for name in names.split()}
+PACKED_F32 = ("v_pk_add_f32", "v_pk_mul_f32", "v_pk_fma_f32")
 BARRIER_KINDS = {
     "s_barrier": "barrier",
     "s_barrier_signal": "signal",
@@ -80,7 +76,7 @@ class _Pricer:
 
     def price(self, row: Row) -> Cost:
         cost: Cost = {"kind": "alu", "hold": self.issue, "fetch": self.fetch(row)}
-        if row.mnemonic in ENDS:
+        if row.mnemonic == "s_endpgm":
             return cost | {"wait": [0] * len(QUEUES)}
         cost |= self.by_pipe.get(row.pipe, self.control)(row)
         if row.queue != "none":
@@ -109,7 +105,7 @@ class _Pricer:
             return {"hold": self.issue * (row.immediate + 1)}
         if row.mnemonic == "s_setprio":
             return {"kind": "priority", "priority": row.immediate}
-        return {"hold": 0} if row.mnemonic in NO_CYCLES else {}
+        return {"hold": 0} if row.mnemonic == "s_delay_alu" else {}
 
     def branch(self, row: Row) -> Cost:
         return {"hold": self.device["branch_not_taken"], "hold_taken": self.device["branch_taken"]}
@@ -120,13 +116,9 @@ class _Pricer:
     def vector(self, row: Row) -> Cost:
         name = row.mnemonic
         touches_scalars = any(at >= REGISTER_FILE for at, _ in (*row.reads, *row.writes))
-        rate = "vector"
-        if name in DOUBLE_RATE and not row.dpp and not touches_scalars:
-            rate = "vector_double_rate"
-        elif name in HALF_RATE:
-            rate = "vector_half_rate"
-        elif name in QUARTER_RATE:
-            rate = "vector_quarter_rate"
+        rate = RATES.get(name, "vector")
+        if rate == "vector_double_rate" and (row.dpp or touches_scalars):
+            rate = "vector"
         cycles = self.device.get(rate, self.device["vector"])
         selects = name == "v_cndmask_b32" and not row.text.startswith("v_cndmask_b32_e64")
         return {

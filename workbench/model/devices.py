@@ -1,4 +1,4 @@
-"""The devices that can be modelled, and their constants with the source of each."""
+"""The devices that can be modelled, and their constants."""
 
 import tomllib
 from collections.abc import Mapping
@@ -19,7 +19,6 @@ class Device:
     name: str
     target: Target
     values: Mapping[str, float]
-    sources: Mapping[str, str]
 
     def __getitem__(self, constant: str) -> float:
         return self.values[constant]
@@ -54,13 +53,8 @@ def find_device(name: str) -> Device:
     if not isinstance(name, str) or name.upper() not in DEVICES:
         raise Unsupported(unknown_name("device", name, DEVICES))
     name = name.upper()
-    constants = _inherited(name)
-    return Device(
-        name,
-        find_target(DEVICES[name]),
-        {constant: value for constant, (value, _) in constants.items()},
-        {constant: _TABLES["sources"][key] for constant, (_, key) in constants.items()},
-    )
+    values = {constant: value for constant, (value, _source) in _inherited(name).items()}
+    return Device(name, find_target(DEVICES[name]), values)
 
 
 def device_for(target: str | Target, name: str | None = None) -> Device:
