@@ -54,6 +54,7 @@ def _of_hip_program(repeats: int) -> Iterator[Measurement]:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
+            process_group=0,
         ) as program:
 
             def launch(times: int) -> None:
@@ -62,20 +63,17 @@ def _of_hip_program(repeats: int) -> Iterator[Measurement]:
                 if (status := program.stdout.readline()) != b"hipSuccess\n":
                     raise WorkbenchError(f"the benchmark's HIP program gave {status!r}")
 
-            others = _servers()
             launch(1)
-            both = [str(program.pid), *_servers() - others]
+            both = list(_group(program.pid))
             yield from _costs("a tiny launch, checked, from a HIP program", launch, repeats, both)
 
 
-def _servers() -> set[str]:
-    """A program's server is not its child."""
-    found = set()
-    for command in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(OSError):
-            if f"{hip.__name__}.server".encode() in command.read_bytes():
-                found.add(command.parent.name)
-    return found
+def _group(leader: int) -> Iterator[str]:
+    """A program's server is not its child, but is in its process group."""
+    for process in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(ProcessLookupError):
+            if os.getpgid(int(process)) == leader:
+                yield process
 
 
 def _costs(

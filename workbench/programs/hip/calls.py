@@ -114,5 +114,5 @@ def _arguments(name: str, message: host.Message) -> Iterator[Any]:
         else:
             value = passed.from_buffer_copy(message.stack, on_stack)
             on_stack += size
-        value = getattr(value, "value", value)
-        yield Pointer.to(kind, value) if is_pointer and kind else value
+        plain: Any = getattr(value, "value", value)
+        yield Pointer.to(kind, plain) if is_pointer and kind else plain

@@ -50,6 +50,9 @@ def hipStreamIsCapturing(
     count: Pointer = NO_POINTER,
 ) -> None:
     stream = streams.find(handle)
+    require(
+        stream is not streams.legacy or not streams.blocking_captures(), "StreamCaptureImplicit"
+    )
     capture = stream.capture
     state = "None" if not capture else "Invalidated" if capture.is_spoilt else "Active"
     status.set(header.constants[f"hipStreamCaptureStatus{state}"])

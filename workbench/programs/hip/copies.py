@@ -171,18 +171,22 @@ def _copy_described(parameters: Pointer) -> Copy:
     return Copy(box("dst"), box("src"), extent)
 
 
-def _in_symbol(symbol: int, size: int, offset: int) -> int:
+def _in_symbol(symbol: int, size: int, offset: int, direction: int, wrong: str) -> int:
+    refused = DIRECTIONS["hipMemcpyHostToHost"], DIRECTIONS[f"hipMemcpy{wrong}"]
+    require(direction not in refused, "InvalidMemcpyDirection")
     address, room = modules.variable(symbol)
     require(offset + size <= room, reason=f"the variable has only {room} bytes")
     return address + offset
 
 
 def copy_to_symbol(symbol: int, source: int, size: int, offset: int, direction: int) -> Copy:
-    return copy_1d(_in_symbol(symbol, size, offset), source, size, direction)
+    return copy_1d(
+        _in_symbol(symbol, size, offset, direction, "DeviceToHost"), source, size, direction
+    )
 
 
 def copy_from_symbol(to: int, symbol: int, size: int, offset: int, direction: int) -> Copy:
-    return copy_1d(to, _in_symbol(symbol, size, offset), size, direction)
+    return copy_1d(to, _in_symbol(symbol, size, offset, direction, "HostToDevice"), size, direction)
 
 
 def _fill_1d(element: int, to: int, value: int, count: int) -> Fill:

@@ -9,6 +9,8 @@ from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.graph import Operation
 from workbench.programs.hip.host import Pointer
 
+ON_DEVICE = header.constants["hipMemLocationTypeDevice"]
+
 
 @dataclass(eq=False)
 class Pool:
@@ -95,7 +97,7 @@ def hipFreeAsync(address: int, stream: int) -> None:
 def hipMemPoolCreate(result: Pointer, properties: Pointer) -> None:
     given = properties.get()
     require(result and given.allocType == header.constants["hipMemAllocationTypePinned"])
-    require(given.location.id == 0)
+    require((given.location.type, given.location.id) == (ON_DEVICE, 0))
     result.set(_pools.add(Pool(given.maxSize)))
 
 

@@ -69,12 +69,15 @@ def find(handle: int) -> Stream:
     return _streams[handle] if handle > LEGACY else legacy
 
 
+def blocking_captures() -> list[Capture]:
+    return [one for one in captures if any(not stream.flags for stream in one.streams)]
+
+
 def for_work(handle: int) -> Stream:
     """The legacy stream waits for every blocking stream, which a captured one cannot allow."""
     stream = find(handle)
     if stream is legacy:
-        blocking = [one for one in captures if any(not each.flags for each in one.streams)]
-        spoil(blocking, "StreamCaptureImplicit")
+        spoil(blocking_captures(), "StreamCaptureImplicit")
     require(not (stream.capture and stream.capture.is_spoilt), "StreamCaptureInvalidated")
     return stream
 
