@@ -1,6 +1,7 @@
 """A program's launches on one emulated device: each is checked, and goes into a capture."""
 
 import hashlib
+import json
 import math
 import os
 import threading
@@ -21,6 +22,7 @@ from workbench.programs.capture import Capture, open_capture
 from workbench.programs.launch_inputs import stored_inputs
 from workbench.programs.review import Status
 from workbench.programs.settings import Settings
+from workbench.programs.stream_races import Order, StreamRaces
 from workbench.support.errors import KernelFault, NotCollected, WorkbenchError
 from workbench.targets import find_target
 from workbench.toolchain.names import spellings
@@ -49,6 +51,12 @@ class _Results:
     device: str | None = None
     why_untimed: str | None = None
 
+    def with_findings(self, more: list[dict[str, Any]]) -> "_Results":
+        if not more:
+            return self
+        rows = [*json.loads(self.findings or "[]"), *more]
+        return replace(self, findings=json.dumps(rows).encode(), finding_count=len(rows))
+
 
 class Emulation:
     """Launches run one at a time, and each is over when `launch` returns."""
@@ -58,6 +66,7 @@ class Emulation:
         self.settings = replace(settings, capture=str(self.capture.file.path.parent))
         self.target = find_target(settings.target)
         self.device = Device()
+        self._streams = StreamRaces()
         self._lock = threading.RLock()
         self._now, self._why_untimed = Mark(), ""
         self._marks: weakref.WeakSet[Mark] = weakref.WeakSet()
@@ -70,8 +79,12 @@ class Emulation:
         block: int | Sequence[int],
         args: Values = (),
         lds: int = 0,
+        order: Order | None = None,
     ) -> Launch:
-        """As `Kernel.launch`, but `args` may also hold addresses of the device."""
+        """As `Kernel.launch`, but `args` may also hold addresses of the device.
+
+        With its `order` among the streams, it is also checked against other streams' launches.
+        """
         with self._lock:
             settings, file = self.settings, self.capture.file
             is_chosen = settings.chooses(kernel.name)
@@ -82,6 +95,7 @@ class Emulation:
             request = kernel.request(grid, block, args, lds, options)
             copied = max(limit, MOST_COPIED_BYTES) if is_timed else 0
             pending = EmulatedLaunch(request, self.device, settings.cap, copied)
+            pending.dispatch = replace(pending.dispatch, keeps_footprint=bool(order))
 
             # The row goes in first, so that a killed program leaves the launch that it was in.
             row, reached = _first_row(pending), len(pending.memory.regions)
@@ -92,6 +106,9 @@ class Emulation:
             try:
                 launch = Launch(request, pending.run())
                 results = self._results(launch, is_timed)
+                if order and check:
+                    used = launch.recording, pending.memory.regions
+                    results = results.with_findings(self._streams.check(number, order, *used))
                 row, findings = row | _outcome(launch, results), results.findings
                 return launch
             except WorkbenchError as error:

@@ -7,6 +7,7 @@ from workbench.programs.hip.calls import call, query
 from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.host import Pointer
 from workbench.programs.hip.memory import Block, Kind
+from workbench.programs.hip.ordering import ordering
 from workbench.programs.hip.properties import properties
 
 PITCH_ALIGNMENT = 256
@@ -67,6 +68,7 @@ def hipMallocManaged(result: Pointer, size: int, flags: int) -> None:
 def hipFree(address: int) -> None:
     streams.forbid_in_capture()
     if address:
+        ordering.wait_for_all()
         pools.free(address)
 
 
@@ -83,6 +85,7 @@ def hipHostUnregister(address: int) -> None:
     block = memory.blocks.get(address)
     if block is None or block.kind != Kind.REGISTERED:
         raise HipError("HostMemoryNotRegistered")
+    ordering.wait_for_all()
     memory.release(block)
 
 

@@ -19,6 +19,7 @@ from workbench.programs.hip.events import clock
 from workbench.programs.hip.graph import Operation
 from workbench.programs.hip.host import Pointer
 from workbench.programs.hip.memory import Kind
+from workbench.programs.hip.ordering import ordering
 
 Extent = tuple[int, int, int]  # bytes, rows and slices
 DIRECTIONS = header.enums["hipMemcpyKind"]
@@ -93,6 +94,8 @@ class Copy(Operation):
             self.source.check(self.extent)
 
     def run(self) -> None:
+        if Kind.REGISTERED in (self.to.kind, self.source.kind):  # The host's own pages.
+            ordering.wait_for(ordering.current.clock)
         if size := math.prod(self.extent):
             self.to.write(self.extent, self.source.read(self.extent))
             on_device = [self.to.kind, self.source.kind].count(Kind.DEVICE)
@@ -224,6 +227,7 @@ MAKERS: dict[str, Callable[..., Operation]] = {
 
 def _now(make: Callable[..., Operation], *arguments: Any) -> None:
     streams.submit(0, make(*arguments))
+    ordering.wait_for(ordering.current.clock)
 
 
 def _in_stream(make: Callable[..., Operation], *arguments: Any) -> None:
@@ -233,8 +237,13 @@ def _in_stream(make: Callable[..., Operation], *arguments: Any) -> None:
 for _name, _make in MAKERS.items():
     handlers[_name] = Handler(functools.partial(_now, _make))
     handlers[f"{_name}Async"] = Handler(functools.partial(_in_stream, _make))
-handlers["hipMemcpyWithStream"] = handlers["hipMemcpyAsync"]
 handlers["hipDrvMemcpy2DUnaligned"] = handlers["hipMemcpyParam2D"]
+
+
+@call()
+def hipMemcpyWithStream(*arguments: int) -> None:
+    _in_stream(copy_1d, *arguments)
+    ordering.wait_for(ordering.current.clock)
 
 
 @call()

@@ -4,6 +4,7 @@ from workbench.programs.hip import gpu, header, streams
 from workbench.programs.hip.calls import call, query
 from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.host import Pointer
+from workbench.programs.hip.ordering import ordering
 from workbench.programs.hip.properties import attributes, properties
 
 BUS_ID = "0000:00:00.0"
@@ -158,6 +159,7 @@ def hipDeviceEnablePeerAccess(peer: int, flags: int = 0) -> None:
 @call("hipCtxSynchronize")
 def hipDeviceSynchronize() -> None:
     streams.spoil(list(streams.captures), "StreamCaptureUnsupported")
+    ordering.wait_for_all()
 
 
 @query()

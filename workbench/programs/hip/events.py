@@ -12,6 +12,8 @@ from workbench.programs.hip.calls import call
 from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.graph import Node, Operation
 from workbench.programs.hip.host import Pointer
+from workbench.programs.hip.ordering import ordering
+from workbench.programs.stream_races import VectorClock
 
 HOST_LINK_BYTES_PER_SECOND = 64e9  # the peak of PCIe 5.0 x16, one way
 FLAGS = {
@@ -58,6 +60,7 @@ class Event:
     moment: Moment | None = None
     capture: streams.Capture | None = None
     after: list[Node] = field(default_factory=list)
+    follows: VectorClock = field(default_factory=dict)
 
     @property
     def is_captured(self) -> bool:
@@ -75,6 +78,7 @@ class Record(Operation):
     def run(self) -> None:
         if event := events.get(self.handle):
             event.moment, event.capture, event.after = clock.now(), None, []
+            event.follows = ordering.current.clock
 
 
 class Wait(Record):
@@ -82,6 +86,8 @@ class Wait(Record):
 
     def run(self) -> None:
         """What the event follows has already run."""
+        if event := events.get(self.handle):
+            ordering.follow(event.follows)
 
 
 clock = Clock()
@@ -127,6 +133,8 @@ def hipStreamWaitEvent(stream_handle: int, handle: int, is_external: int) -> Non
         if stream.capture is not event.capture:
             streams.spoil([stream.capture, event.capture], "StreamCaptureMerge")
         stream.after = list(dict.fromkeys(stream.after + event.after))
+    elif not stream.capture:
+        streams.submit(stream_handle, Wait(handle))
 
 
 @call("hipEventQuery")
@@ -134,6 +142,7 @@ def hipEventSynchronize(handle: int) -> None:
     event = events[handle]
     if event.capture and event.is_captured:
         streams.spoil([event.capture], "CapturedEvent")
+    ordering.wait_for(event.follows)
 
 
 @call()

@@ -12,6 +12,7 @@ from workbench.programs.hip.errors import require
 from workbench.programs.hip.functions import resident
 from workbench.programs.hip.graph import Operation
 from workbench.programs.hip.host import Pointer
+from workbench.programs.hip.ordering import ordering
 from workbench.support.errors import KernelFault, WorkbenchError
 from workbench.toolchain.names import demangle
 
@@ -43,7 +44,8 @@ class Launch(Operation):
         kernel = self.function.kernel
         try:
             with memory.mirrored():
-                gpu.emulation().launch(kernel, self.grid, self.block, self.arguments, self.lds)
+                shape, order = (self.grid, self.block), ordering.of_launch()
+                gpu.emulation().launch(kernel, *shape, self.arguments, self.lds, order)
         except WorkbenchError as error:
             statuses = (status for sign, status in FAULTS.items() if sign in str(error))
             is_fault = isinstance(error, KernelFault)

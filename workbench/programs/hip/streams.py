@@ -8,6 +8,8 @@ from workbench.programs.hip.calls import call, call_back, query, this_thread
 from workbench.programs.hip.errors import HipError, require
 from workbench.programs.hip.graph import Graph, Node, Operation
 from workbench.programs.hip.host import Pointer
+from workbench.programs.hip.ordering import ordering
+from workbench.programs.stream_races import Queue
 
 LEGACY, PER_THREAD = (header.constants[f"hipStream{name}"] for name in ("Legacy", "PerThread"))
 GLOBAL, RELAXED = (
@@ -24,6 +26,7 @@ class Stream:
     priority: int = 0
     capture: "Capture | None" = None
     after: list[Node] = field(default_factory=list)
+    queue: Queue = field(default_factory=Queue)
 
 
 @dataclass(eq=False)
@@ -53,10 +56,11 @@ class HostCall(Operation):
         require(self.function)
 
     def run(self) -> None:
+        ordering.wait_for(ordering.current.clock)  # It may tell another thread.
         call_back(self.function, *self.arguments)
 
 
-legacy = Stream()
+legacy = Stream(queue=ordering.legacy)
 own = ThreadsOwn()
 captures: list[Capture] = []
 _streams = gpu.Handles[Stream]("ContextIsDestroyed")
@@ -87,6 +91,7 @@ def submit(handle: int, operation: Operation) -> None:
     if stream.capture:
         stream.after = [stream.capture.graph.add(operation, stream.after)]
     else:
+        ordering.begin(stream.queue)
         operation.run()
 
 
@@ -108,13 +113,17 @@ def forbid_in_capture() -> None:
 @call("hipStreamCreateWithFlags", "hipStreamCreateWithPriority")
 def hipStreamCreate(result: Pointer, flags: int = 0, priority: int = 0) -> None:
     require(result and flags in (0, header.constants["hipStreamNonBlocking"]))
-    result.set(_streams.add(Stream(flags, min(max(priority, HIGHEST_PRIORITY), LOWEST_PRIORITY))))
+    priority = min(max(priority, HIGHEST_PRIORITY), LOWEST_PRIORITY)
+    result.set(_streams.add(Stream(flags, priority, queue=Queue(is_blocking=not flags))))
+    ordering.has_streams = True
 
 
 @call()
 def hipStreamDestroy(handle: int) -> None:
     require(handle > PER_THREAD, "InvalidHandle")
     stream = _streams.remove(handle)
+    ordering.wait_for(stream.queue.clock)
+    stream.queue.is_gone = True
     if stream.capture and stream.capture.streams[0] is stream:
         end(stream.capture).destroy()
 
@@ -128,8 +137,11 @@ def end(capture: Capture) -> Graph:
 
 @call("hipStreamQuery")
 def hipStreamSynchronize(handle: int) -> None:
-    if capture := for_work(handle).capture:
-        spoil([capture], "StreamCaptureUnsupported")
+    stream = for_work(handle)
+    if stream.capture:
+        spoil([stream.capture], "StreamCaptureUnsupported")
+    ordering.begin(stream.queue)
+    ordering.wait_for(stream.queue.clock)
 
 
 @query()
