@@ -46,7 +46,7 @@ def test_a_sweep_that_fills_the_disk_keeps_its_rows_and_resumes(tmp_path):
 
 def test_output_to_a_full_disk_is_no_verdict():
     with open("/dev/full", "w") as full:
-        command = [sys.executable, "-m", "workbench", "run", *SMALL.split()]
+        command = [sys.executable, "-m", "workbench", "run", *SMALL.split(), "--backend=emulator"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert done.stderr == "workbench: [Errno 28] No space left on device\n"

@@ -23,9 +23,8 @@ def threads():
 
 
 def test_every_point_is_a_row(threads, capsys):
-    table = wb.sweep(
-        [SMALL, f"{SMALL} -d=512"], pipeline=["qr", "qr_async_trload"], h_k=[1, 3], executor=threads
-    )
+    axes = {"pipeline": ["qr", "qr_async_trload"], "h_k": [1, 3], "backend": "emulator"}
+    table = wb.sweep([SMALL, f"{SMALL} -d=512"], **axes, executor=threads)
     assert table["status"].tolist() == ["valid", "error"] * 2 + ["unsupported", "error"] * 2
     assert table["pipeline"].tolist()[:4:2] == ["qr", "qr_async_trload"]
     assert "must divide" in table["reason"][1] and "d=512" in table["reason"][4]

@@ -60,7 +60,8 @@ def test_a_file_of_each_kind(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("packing", [None, (2, "zlib"), (2, "zstd"), (3, "zstd")])
-def test_a_bundle_of_several_targets(packing):
+def test_a_bundle_of_several_targets(packing, monkeypatch):
+    monkeypatch.setattr("workbench.api.kernel.matching_gpu", lambda target: None)
     data = bundle({"gfx90a": b"other", "gfx942:xnack-": code("gfx942"), "gfx950": code()})
     data = compressed(data, *packing) if packing else data
     assert wb.load(data, target="gfx942").code.data == code("gfx942")
