@@ -6,7 +6,8 @@ import pytest
 from hopper_cases import PIPELINES
 
 import workbench as wb
-from workbench.fmha.dispatcher import KNOBS, PIPELINE_TABLE, dispatch
+from workbench.fmha.dispatcher import PIPELINE_TABLE, dispatch
+from workbench.fmha.pipelines.knobs import KNOBS
 from workbench.fmha.pipelines.tiles import HEAD_SIZES
 from workbench.fmha.pipelines.unified.pipeline import TIER_SIZES
 from workbench.studies.hopper import box_copy

@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 
-from workbench.fmha.dispatcher import KNOBS, dispatch, explain
+from workbench.fmha.dispatcher import dispatch, explain
+from workbench.fmha.pipelines.knobs import KNOBS
 from workbench.fmha.problem import Problem
 from workbench.support.errors import Unsupported, WorkbenchError
 

@@ -7,7 +7,8 @@ import pytest
 from pipeline_cases import assert_clean
 
 import workbench as wb
-from workbench.fmha.dispatcher import KNOBS, PIPELINE_TABLE, dispatch
+from workbench.fmha.dispatcher import PIPELINE_TABLE, dispatch
+from workbench.fmha.pipelines.knobs import KNOBS
 from workbench.fmha.pipelines.tiles import HEAD_SIZES
 from workbench.targets import find_target
 

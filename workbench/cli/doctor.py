@@ -131,8 +131,7 @@ def _nvidia_gpus() -> str:
     gpus, obstacle = cuda_runtime.inventory()
     if not gpus:
         raise WorkbenchError(f"{obstacle}. Only the target sm_90 needs one")
-    names = ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus)
-    return f"{names}, driver {cuda_runtime.driver_version()}"
+    return f"{', '.join(map(str, gpus))}, driver {cuda_runtime.driver_version()}"
 
 
 def _package(name: str, requirement: str) -> str:

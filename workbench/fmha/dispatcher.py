@@ -8,7 +8,7 @@ from typing import NamedTuple
 from workbench.backends.selection import default_target
 from workbench.fmha.pipelines.base import Pipeline
 from workbench.fmha.pipelines.ck.variant import ck_variant, is_ck, read_name
-from workbench.fmha.pipelines.knobs import KNOBS, Knobs, read_knobs
+from workbench.fmha.pipelines.knobs import Knobs, read_knobs
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.pipelines.qr import Qr, QrAsync, QrAsyncTrload
 from workbench.fmha.pipelines.tdm import QrAsyncLoad, QrTdm
@@ -22,16 +22,6 @@ from workbench.model.devices import device_for
 from workbench.support.errors import Unsupported, WorkbenchError
 from workbench.support.spelling import unknown_name
 from workbench.targets import DEFAULT_TARGET, Target, find_target
-
-__all__ = [
-    "KNOBS",
-    "PIPELINES",
-    "Candidate",
-    "dispatch",
-    "explain",
-    "pipelines_for",
-    "usual_target",
-]
 
 # In the order in which they are tried. qr serves all that qr_async_load does, which therefore
 # runs only when it is named.

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
@@ -12,7 +11,7 @@ import pandas as pd
 from workbench.api.static import markdown
 from workbench.api.static.flow import Flow, Loop
 from workbench.api.static.invariants import invariant_work
-from workbench.api.static.operations import PIPES, Operation, operations_of
+from workbench.api.static.operations import PIPES, operations_of
 from workbench.support.errors import Unsupported
 from workbench.toolchain.code_object import CodeObject, KernelInfo
 from workbench.toolchain.names import spellings
@@ -92,7 +91,7 @@ class Report:
         """One row a loop, with its instructions by pipe. Counts include those of inner loops."""
         rows = []
         for number, loop in enumerate(self._flow.loops):
-            pipes = Counter(operation.pipe for operation in self._operations(loop.body))
+            pipes = Counter(self._flow.operations[index].pipe for index in loop.body)
             repeated = self._invariants[number]
             rows.append(
                 (
@@ -156,9 +155,6 @@ class Report:
             work and [index for index in work if innermost[index] == number]
             for number, work in enumerate(found)
         ]
-
-    def _operations(self, indices: Iterable[int]) -> list[Operation]:
-        return [self._flow.operations[index] for index in indices]
 
     def _extent(self, loop: Loop) -> tuple[str | None, int | None, int | None]:
         """The file that most of the loop comes from, and its first and last line there."""

@@ -34,7 +34,8 @@ class HardCases:
         for case in edge_cases(*self._tile(base), base.d):
             if _keeps_its_edge(case, pinned):
                 self._add(replace(case, flags={**extra, **case.flags, **pinned}))
-        served = [c for c, row in zip(self._cases, self._rows.values(), strict=True) if _ran(row)]
+        tried = zip(self._cases, self._rows.values(), strict=True)
+        served = [case for case, row in tried if row["status"] != "unsupported"]
         if not served:
             reason = next(iter(self._rows.values()), {}).get("detail", "its flags fit none")
             raise Unsupported(f"{subject.pipeline} serves no hard case: {reason}")
@@ -158,7 +159,3 @@ def _keeps_its_edge(case: Case, pinned: Mapping[str, Any]) -> bool:
     own = {name: value for name, value in case.flags.items() if name not in _SIZES}
     flags = {**case.flags, **pinned}
     return _problem_of(replace(case, flags=flags)) == _problem_of(replace(case, flags=flags | own))
-
-
-def _ran(row: Mapping[str, Any]) -> bool:
-    return bool(row["status"] != "unsupported")

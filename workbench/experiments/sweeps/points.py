@@ -15,7 +15,8 @@ import numpy as np
 from workbench.backends.options import LaunchOptions
 from workbench.backends.selection import default_target, is_emulated
 from workbench.experiments.store.columns import RESULT_COLUMNS, SHAPE_COLUMNS
-from workbench.fmha.dispatcher import KNOBS, usual_target
+from workbench.fmha.dispatcher import usual_target
+from workbench.fmha.pipelines.knobs import KNOBS
 from workbench.fmha.pipelines.own import OwnPipeline
 from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem, flags
 from workbench.support.errors import WorkbenchError

@@ -13,7 +13,7 @@ import pandas as pd
 from workbench.experiments.store.columns import RESULT_COLUMNS
 from workbench.experiments.sweeps.command_lines import command_flags, whole_problem
 from workbench.experiments.sweeps.points import OPTIONS
-from workbench.fmha.dispatcher import KNOBS
+from workbench.fmha.pipelines.knobs import KNOBS
 from workbench.fmha.problem import FLAG_NAMES, REPORTING, Problem
 from workbench.fmha.problem.definition import FOLLOWERS
 from workbench.fmha.problem.flags import real, written

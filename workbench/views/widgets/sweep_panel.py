@@ -15,8 +15,9 @@ from workbench.experiments.store.results import save_results
 from workbench.experiments.sweeps.points import expand
 from workbench.experiments.sweeps.runner import Sweep
 from workbench.experiments.sweeps.shapes import as_problems
-from workbench.fmha.dispatcher import KNOBS, PIPELINES
+from workbench.fmha.dispatcher import PIPELINES
 from workbench.fmha.pipelines.ck.variant import is_ck, offered
+from workbench.fmha.pipelines.knobs import KNOBS
 from workbench.fmha.problem.flags import axis_values
 from workbench.support.errors import WorkbenchError
 from workbench.support.spelling import unknown_name
