@@ -1,7 +1,5 @@
 """Variants timed against one another on a GPU."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Attention on the user's own arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, cast
 

@@ -1,7 +1,5 @@
 """Chooses a variant for a problem: pipelines in order, then their tiles; the first match wins."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Attention on the user's own paged cache, with the arrays that vLLM keeps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reads a table, and the numbers in it, as a spreadsheet or a person wrote them."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import re

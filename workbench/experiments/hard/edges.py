@@ -1,7 +1,5 @@
 """The problems on which attention kernels tend to break, placed around a kernel's tile."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import random

@@ -1,7 +1,5 @@
 """Runs a kernel on every hard case that it claims to serve."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Changes to a problem's tensors that CK's flags cannot express."""
 
-from __future__ import annotations
-
 import mmap
 import sys
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What changed between two sets of results."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections import Counter

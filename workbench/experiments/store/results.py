@@ -1,7 +1,5 @@
 """Tables of results in files, and the store behind a sweep."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json

@@ -1,7 +1,5 @@
 """Problems from command lines of CK's and AITER's forward attention, or of `workbench run`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """What a worker does with one point."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

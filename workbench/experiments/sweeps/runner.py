@@ -1,7 +1,5 @@
 """Runs a sweep: hands out its points, gathers their rows and saves them as they come."""
 
-from __future__ import annotations
-
 import os
 import queue
 import threading

@@ -1,7 +1,5 @@
 """Problems from a table with a column for each flag, or with a column of command lines."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Problems from whatever a sweep is given: flags, tables, scripts and JSON."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

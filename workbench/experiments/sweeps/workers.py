@@ -1,7 +1,5 @@
 """The executors that run a sweep's points."""
 
-from __future__ import annotations
-
 import os
 import queue
 import signal

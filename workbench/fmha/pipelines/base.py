@@ -1,7 +1,5 @@
 """What our pipelines share: how one says what it serves, and picks its tiles."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from workbench.fmha.pipelines.binding import can_vectorise

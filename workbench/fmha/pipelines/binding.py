@@ -1,7 +1,5 @@
 """A problem and its arrays as a launch: the fields of kernels/attention/arguments.hpp, in order."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

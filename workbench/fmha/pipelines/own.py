@@ -1,7 +1,5 @@
 """A user's own kernels, described once so that they run wherever one of our pipelines does."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What `qr`, `qr_async` and `qr_async_trload` serve: targets, features, tiles and knobs."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, replace
 
 from workbench.fmha.pipelines import lds_plans

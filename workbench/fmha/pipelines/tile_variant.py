@@ -1,7 +1,5 @@
 """A variant of a pipeline on our tile library: its generated source, and its plan."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial

@@ -1,7 +1,5 @@
 """sm_90's own pipeline, `tma_wgmma`: what it serves, and its launch."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any

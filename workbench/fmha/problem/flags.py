@@ -1,7 +1,5 @@
 """The spelling of `tile_example_fmha_fwd`'s flags: `-name=value` words and their values."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import math

@@ -1,7 +1,5 @@
 """Scatters keys and values over the pages of a cache, and gathers them again."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 Nothing here knows of tiles or lanes, so it cannot share a layout mistake with a kernel.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """How much a pass means: which wrong outputs would have passed as well."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from workbench.fmha.problem import Problem

@@ -1,7 +1,5 @@
 """The inputs as they were before a launch, so that a kernel cannot change its own reference."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

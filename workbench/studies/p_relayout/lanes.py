@@ -4,8 +4,6 @@ A byte cannot name both a row and a key, so the kernel runs twice. Its inputs ma
 of (row, key) the key-th number below 256 in the first run, and the (key + row)-th in the second.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cache
 

@@ -3,8 +3,6 @@
 The tiers and their selection follow ck_tile's example 42_unified_attention.
 """
 
-from __future__ import annotations
-
 from workbench.fmha.pipelines.base import SCORE_TERMS, Pipeline, check_lds, element_policy
 from workbench.fmha.pipelines.knobs import Knobs, KnobValue, name_suffixes
 from workbench.fmha.pipelines.tile_variant import TileVariant, kernel_name

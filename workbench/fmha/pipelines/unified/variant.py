@@ -1,7 +1,5 @@
 """One tier of the unified pipeline with its choices made, and the kernel that joins its splits."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
