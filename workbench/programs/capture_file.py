@@ -180,7 +180,8 @@ class CaptureFile:
             # It stays between transactions, as making it anew would cost more than a launch.
             database.executescript(
                 "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST; "
-                "PRAGMA journal_size_limit = 1048576; PRAGMA trusted_schema = OFF"
+                "PRAGMA journal_size_limit = 1048576; PRAGMA cache_size = -256; "
+                "PRAGMA trusted_schema = OFF"
             )
             self._connections[os.getpid()] = database, threading.RLock()
         return self._connections[os.getpid()]
