@@ -35,6 +35,8 @@ def downloaded(shared_cache, tiny_hip, monkeypatch):
     for part, files in ((downloads.HIP, tiny_hip), (downloads.SOURCE, HERE / "tiny_checkout")):
         if not part.folder.exists():
             shutil.copytree(files, part.folder)
+    downloads.CLANG_HEADERS.folder.mkdir(exist_ok=True)
+    (downloads.CLANG_HEADERS.folder / "__clang_hip_runtime_wrapper.h").touch()
     return shared_cache
 
 

@@ -24,7 +24,7 @@ def test_it_builds_one_instance_once_and_runs_the_example(downloaded, capfd):
     first = capfd.readouterr()
     assert first.out == "s:9, valid:y\n" and "emulated gfx942" in first.err
     assert first.err.count("compiling fmha_fwd") == 1 and "_b16x" in first.err
-    assert main(["ck", "-s=9", "--target", "gfx942"]) == 0
+    assert main(["ck", "./bin/tile_example_fmha_fwd -s=9", "--target", "gfx942"]) == 0
     second = capfd.readouterr()
     assert second.out == first.out and "compiling" not in second.err
 
@@ -44,6 +44,9 @@ def test_an_edited_pipeline_rebuilds_only_its_instance(downloaded, own_checkout,
 
 
 def test_a_rocm_and_a_checkout_need_no_download(empty_cache, tiny_hip, own_checkout, capfd):
+    tools = find_compiler()
+    if downloads.CLANG_HEADERS in downloads.for_compiler(tools):
+        pytest.skip("this clang cannot stand in for ROCm's, as it has no headers for HIP")
     rocm = own_checkout.with_name("rocm")
     shutil.copytree(tiny_hip, rocm)
     (rocm / "amdgcn/bitcode").mkdir(parents=True)
@@ -58,7 +61,6 @@ def test_a_rocm_and_a_checkout_need_no_download(empty_cache, tiny_hip, own_check
     for name in (*names, "ocml", "ockl", "opencl", "oclc_isa_version_950", "oclc_abi_version_600"):
         shutil.copy(tiny_hip / "lib/ocml.bc", rocm / f"amdgcn/bitcode/{name}.bc")
     (rocm / "llvm/bin").mkdir(parents=True)
-    tools = find_compiler()
     for name, command in (("clang", tools.clang), ("ld.lld", tools.linker)):
         (rocm / "llvm/bin" / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         (rocm / "llvm/bin" / name).chmod(0o755)
@@ -71,6 +73,7 @@ def test_a_rocm_and_a_checkout_need_no_download(empty_cache, tiny_hip, own_check
     ("words", "message"),
     [
         ([], "give CK's flags"),
+        (["-s=9", "d=8"], "flags are written -name=value"),
         (["-s=9", "--source", "/no/such/ck"], "there is no folder"),
         (["-s=9", "--source", "/usr"], "not a checkout of Composable Kernel"),
         (["-s=9", "--target", "sm_90"], "only AMD code"),
@@ -116,18 +119,18 @@ def test_a_download_says_its_size_and_survives_failures(published, capfd):
     content = published.read_bytes()
     published.unlink()
     with pytest.raises(wb.WorkbenchError, match="pip could not download tiny==1"):
-        ck.download(hip=False)
+        ck.download([downloads.SOURCE])
     published.write_bytes(content + b"\0")
     with pytest.raises(wb.WorkbenchError, match="SHA-256 differs"):
-        ck.download(hip=False)
+        ck.download([downloads.SOURCE])
     assert not downloads.SOURCE.folder.exists()
 
     published.write_bytes(content)
     capfd.readouterr()
-    ck.download(hip=False)
+    ck.download([downloads.SOURCE])
     assert capfd.readouterr().err.startswith("workbench: 3 MB to download")
     assert [path.name for path in downloads.SOURCE.folder.rglob("*.hpp")] == ["a.hpp"]
-    ck.download(hip=False)
+    ck.download([downloads.SOURCE])
     assert capfd.readouterr().err == ""
 
 

@@ -14,9 +14,9 @@ import subprocess
 from functools import partial
 
 from workbench.cli import exec as exec_command
-from workbench.fmha.pipelines.ck import download
 from workbench.fmha.pipelines.ck.checkout import checkout, root_of
-from workbench.fmha.pipelines.ck.compiler import Builder, rocm_of
+from workbench.fmha.pipelines.ck.compiler import Builder
+from workbench.fmha.pipelines.ck.downloads import SOURCE, download, for_compiler
 from workbench.fmha.pipelines.ck.example import build_example
 from workbench.fmha.problem.flags import split_flags
 from workbench.programs.capture import Capture
@@ -33,6 +33,7 @@ _ONCE = {"warmup": "0", "repeat": "1"}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("pasted", nargs="*", help=argparse.SUPPRESS)  # The program's name, or a quoted line.
     add("--source", metavar="CHECKOUT", help="CK's source (default: the amd-aiter wheel's)")
     add("--compiler", metavar="CLANG", help="such as /opt/rocm/llvm/bin/clang++ (default: ours)")
     add("--download", action="store_true", help="only download what is missing")
@@ -42,17 +43,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    if not (arguments.flags or arguments.download):
+    theirs = {*arguments.pasted, *arguments.flags}
+    given = split_flags([word for word in arguments.line if word in theirs])
+    if not (given or arguments.download):
         raise WorkbenchError("give CK's flags, such as -prec=bf16 -d=128 -b=1 -h=2 -s=256 -mask=t")
     # Whatever can be refused is, before minutes of work.
-    flags = _ONCE | (split_flags(arguments.flags) if arguments.flags else {})
     settings, target = exec_command.settings_of(arguments), find_target(arguments.target)
     source = None if arguments.source is None else root_of(arguments.source)
     tools = find_compiler(arguments.compiler)
-    download(source=source is None, hip=rocm_of(tools) is None)
+    download([SOURCE] * (source is None) + list(for_compiler(tools)))
     if arguments.download:
         return 0
-    words = [f"-{name}={value}" for name, value in flags.items()]
+    words = [f"-{name}={value}" for name, value in (_ONCE | given).items()]
     builder = Builder(checkout(source), target, tools)
     program = build_example(builder, words, library_path(), partial(_run_quietly, target.name))
     if arguments.build_only:

@@ -31,6 +31,11 @@ class Compiler:
     major: int
 
     @property
+    def host_clang(self) -> tuple[str, ...]:
+        """For programs of this machine. zig's clang would build for musl."""
+        return (*self.clang, *["--target=x86_64-linux-gnu"] * (Path(self.clang[0]).name == "zig"))
+
+    @property
     def identity(self) -> str:
         """Changes whenever the compiler does, even under one version number."""
         status = os.stat(self.clang[0])

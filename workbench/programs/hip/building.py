@@ -76,9 +76,7 @@ def _build_host(
     )
     copy.write_text(source.text, encoding="utf-8", errors="replace")
     bundle.write_bytes(offload_bundle(target, code))
-    # zig's clang would build for musl.
-    clang = [*tools.clang, *["--target=x86_64-linux-gnu"] * (Path(tools.clang[0]).name == "zig")]
-    gpu = find_target(target)
+    clang, gpu = tools.host_clang, find_target(target)
     traits = [f"-DWB_HOST_WAVE_SIZE={gpu.wave_size}", f"-DWB_HOST_{gpu.fp8}"]
     _run(
         *(*clang, "-x", "hip", "--cuda-host-only", f"--offload-arch={target}", "-fPIE"),

@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 
 from workbench.fmha.pipelines.ck import downloads
 from workbench.fmha.pipelines.ck.checkout import Checkout
+from workbench.fmha.pipelines.ck.downloads import rocm_of
 from workbench.fmha.pipelines.ck.products import made, place
 from workbench.support.errors import CompileError, WorkbenchError
 from workbench.targets import Target
@@ -39,14 +40,6 @@ _ROCM_TUNING = (
 )
 _DOWNLOADED_HIP = "6.2.41134"
 _MOST_LINES = 40  # Of a compiler's message: CK's templates make thousands.
-
-
-def rocm_of(tools: Compiler) -> Path | None:
-    """The ROCm that this clang is part of, with its own headers and device libraries."""
-    for folder in Path(tools.clang[0]).resolve().parents[1:4]:
-        if (folder / "include/hip/hip_runtime.h").exists() and (folder / "amdgcn/bitcode").is_dir():
-            return folder
-    return None
 
 
 @dataclass(frozen=True)
@@ -148,8 +141,13 @@ class Builder:
     @property
     def _folders(self) -> list[str]:
         """No product names these places, so equal checkouts share their builds."""
-        root = self.checkout.root
+        root, wrappers = self.checkout.root, []
+        if downloads.CLANG_HEADERS in downloads.for_compiler(self.tools):
+            own = downloads.CLANG_HEADERS.found()
+            wrappers = [f"-isystem{own}/cuda_wrappers", f"-isystem{own}"]
+            wrappers.append(f"-ffile-prefix-map={own}=rocm/lib/clang/include")
         return [
+            *wrappers,
             *(f"-I{root}/include", f"-I{self.checkout.example}", f"-ffile-prefix-map={root}=ck"),
             *(f"--rocm-path={self._hip}", f"-isystem{self._hip}/include"),
             f"-ffile-prefix-map={self._hip}/include/hip=rocm/include/hip",
@@ -195,7 +193,7 @@ class Builder:
         return place(kind, tree, self.target.name, self.tools.identity, self._hip.name, *inputs)
 
     def _clang(self, subject: str, *words: object) -> None:
-        command = [*self.tools.clang, *map(str, words)]
+        command = [*self.tools.host_clang, *map(str, words)]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
             raise _refusal(subject, done.stderr.decode(errors="replace"))
@@ -216,6 +214,7 @@ def _store(built: Build, folder: Path) -> None:
 
 
 def _refusal(subject: str, diagnostics: str) -> CompileError:
+    diagnostics = re.sub(r"/[^:\n]*\.partial/", "", diagnostics)  # That folder is gone.
     lines = [line[:400] for line in diagnostics.strip().splitlines()] or ["clang was killed"]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES:,} more lines"]
