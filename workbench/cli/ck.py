@@ -60,7 +60,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.build_only:
         print(program)
         return 0
-    return exec_command.run_and_report([str(program), *words], settings, whole_lines=True)
+    return exec_command.run_and_report([str(program), *words], settings)
 
 
 def _run_quietly(target: str, command: list[str]) -> "subprocess.CompletedProcess[str]":

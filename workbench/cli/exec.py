@@ -75,11 +75,10 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
     )
 
 
-def run_and_report(command: list[str], settings: Settings, whole_lines: bool = False) -> int:
+def run_and_report(command: list[str], settings: Settings) -> int:
     capture = Capture.create(settings.capture)
     try:
-        into = replace(settings, capture=str(capture.file.path.parent))
-        status = run_program(command, into, whole_lines)
+        status = run_program(command, replace(settings, capture=str(capture.file.path.parent)))
     except WorkbenchError:
         capture.file.path.unlink()  # It is empty, and would stand in the way of the next attempt.
         raise
