@@ -1,5 +1,7 @@
 """The studies on CK's own code, with no download: their edits, recordings and claims."""
 
+import re
+
 import pytest
 
 import workbench as wb
@@ -7,6 +9,7 @@ from workbench.cli import main
 from workbench.studies.ck import recordings
 from workbench.studies.ck.edits import Edit
 from workbench.support.errors import WorkbenchError
+from workbench.toolchain.discovery import shipped_folder
 
 
 @pytest.fixture(autouse=True)
@@ -82,3 +85,14 @@ def test_a_claim_follows_its_recording(monkeypatch, study, step, column, value):
     assert compute().holds
     monkeypatch.setattr(recordings, "recorded", lambda n: recorded(n).assign(**{column: value}))
     assert not compute().holds
+
+
+def test_the_survey_page_counts_the_recorded_cases():
+    runs = recordings.recorded("ck-survey").assign(clean=lambda t: t["symptoms"] == "")
+    cases = runs.groupby(["pipeline", "target", "instance", "problem", "twist"])["clean"].all()
+    counts = cases.groupby(level=[0, 1, 2]).agg(["size", "sum"])
+    recorded = [(p, t, str(n), str(clean)) for (p, t, _), n, clean in counts.itertuples()]
+    page = (shipped_folder("docs") / "ck-survey.md").read_text()
+    listed = re.findall(r"^\| `(\w+)` \| (\w+) \| .*? \| (\d+) \| (\d+) \|", page, re.MULTILINE)
+    assert sorted((f"ck:{kind}", *rest) for kind, *rest in listed) == sorted(recorded)
+    assert f"{len(cases)} cases" in page
