@@ -15,6 +15,7 @@ _PUBLIC = {
     "Kernel": "api.kernel",
     "compile": "api.kernel",
     "load": "api.kernel",
+    "empty": "emulator.written",
     "Launch": "api.launch",
     "open_capture": "programs.capture",
     "agreement": "probes.comparison",

@@ -231,3 +231,19 @@ def test_events_give_the_modelled_time_between_them(capture):
     added(x, x)
     torch.cuda.synchronize()
     assert start.elapsed_time(end) == pytest.approx(1e3 * capture[1].modelled_seconds())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: torch.empty(300, device="cuda"),
+        lambda x: torch.empty_like(x),
+        lambda x: x.new_empty(2, 300)[1],
+    ],
+)
+def test_accumulating_into_an_empty_tensor_is_reported(capture, make):
+    x = torch.ones(300, device="cuda")
+    for total in (make(x), make(x).zero_(), make(x).fill_(float("nan"))):
+        accumulate[(3,)](total, x, 300, BLOCK=128, num_warps=2)
+    assert list(capture.table.findings > 0) == [True, False, False]
+    assert set(capture.findings.kind) == set(capture[0].findings.kind) == {"global_uninitialized"}

@@ -1,11 +1,13 @@
 """Runs a request on an emulated device, and keeps what its probes will replay."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from workbench.backends.interface import Execution, Request
 from workbench.backends.spans import merge_spans
+from workbench.emulator import written
 from workbench.emulator.address_space import LAUNCH_ZONE, AddressSpace, Placer, Region
 from workbench.emulator.device import Device
 from workbench.emulator.dispatch import Dispatch
@@ -56,11 +58,22 @@ class EmulatedLaunch:
             self.kept = KeptMemory(())
             self._keep(self.kept, regions)
 
-    def run(self, prints: bool = True) -> Execution:
-        """A launch that only repeats an earlier one should not print what that did."""
+    def run(self, prints: bool = True, is_trial: bool = False) -> Execution:
+        """A launch that only repeats an earlier one should not print what that did.
+
+        The caller of a trial will put memory back as it was.
+        """
         options = self.request.options
         check = options.check is not False
-        recording = Recording(self.dispatch, self.memory, self.kept, check, options.sample, prints)
+        is_whole = False
+        try:
+            recording = Recording(
+                self.dispatch, self.memory, self.kept, check, options.sample, prints
+            )
+            is_whole = len(recording.workgroups) == math.prod(self.request.grid)
+        finally:
+            if not is_whole and not is_trial:
+                self.memory.count_as_written()
         device = f"emulated {self.request.code.target.name}"
         return Execution(EmulatorBackend.name, device, recording=recording)
 
@@ -99,6 +112,7 @@ class EmulatedLaunch:
                 break
             self._room -= span.size
             content = span.content.copy()
+            written.copy_marks(span.content, content)
             for region in span.buffers:
                 copies[region] = replace(region, array=span.moved(region, content))
         for region in regions:

@@ -14,6 +14,7 @@ from workbench.backends.hip.backend import HipBackend, download
 from workbench.backends.hip.runtime import Gpu, copy, on_device
 from workbench.backends.interface import Arguments, Buffer, Execution, Request
 from workbench.backends.spans import Span, merge_spans
+from workbench.emulator import written
 from workbench.emulator.device import Device
 from workbench.emulator.recording import OverCap, Recording
 from workbench.support.errors import NotCollected, WorkbenchError
@@ -125,6 +126,7 @@ def _copied(arguments: Arguments) -> Arguments:
     for span in merge_spans(arguments.buffers):
         if span.low not in tables:
             content = span.content.copy()
+            written.copy_marks(span.content, content)
             copies |= {id(one): span.moved(one, content) for one in span.buffers}
     buffers = (one._replace(array=copies.get(id(one), one.array)) for one in arguments.buffers)
     return replace(arguments, buffers=tuple(buffers))

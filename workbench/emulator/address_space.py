@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
+from workbench.emulator import written
 from workbench.support.errors import Unsupported
 
 LARGEST_REGION = 1 << 37
@@ -106,6 +107,7 @@ class AddressSpace:
         self.regions = list(regions)
         self._reach, self._neighbours = reach, neighbours
         self._lock = threading.Lock()
+        self._marks: dict[int, written.Marks | None] = {}  # They must outlast the core's run.
         self._indices = {region.address: index for index, region in enumerate(self.regions)}
 
     def add(self, region: Region) -> int:
@@ -125,13 +127,23 @@ class AddressSpace:
         is_near = (signed > 1) & (offset > -NEAR) & (offset < sizes[region] + NEAR)
         return np.where(is_near, region, -1), offset
 
+    def count_as_written(self) -> None:
+        """What a launch that ran only in part has left unwritten is not the kernel's fault."""
+        for region in self.regions:
+            if region.size and region.array.flags.writeable:
+                written.forget(region.bytes)
+
     def for_core(self) -> dict[str, Any]:
         regions = [self._described(index) for index in range(len(self.regions))]
         return {"regions": regions, "page_in": self._page_in}
 
-    def _described(self, index: int) -> tuple[int, int, int, int, bool]:
+    def _described(self, index: int) -> tuple[object, ...]:
         region = self.regions[index]
-        return index, region.address, region.size, region.host, region.array.flags.writeable
+        if index not in self._marks:
+            self._marks[index] = written.marks_of(region.bytes) if region.size else None
+        marks, is_writable = self._marks[index], region.array.flags.writeable
+        placed = (index, region.address, region.size, region.host)
+        return (*placed, is_writable, marks and marks.for_core())
 
     def _page_in(self, address: int, size: int, writing: bool) -> object:
         """Called by the core's threads. Text is the message of a fault."""

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.emulator import written
 from workbench.emulator.address_space import DEVICE_ZONE, Freed, Placer, Region
 from workbench.support.errors import WorkbenchError
 from workbench.toolchain.code_object import CodeObject
 
 Allocation = Region
 
-UNWRITTEN_BYTE = 0xFF  # As in registers and LDS: a NaN in f32, f16, bf16 and OCP fp8.
 FREED_REMEMBERED = 1024
 _address = attrgetter("address")
 
@@ -47,10 +47,12 @@ class Device:
         self._lock = threading.RLock()
 
     def allocate(self, size: int, name: str) -> Allocation:
-        """New bytes, each a NaN until it is written."""
+        """New bytes, which count as unwritten. Tell `written.stored` what the host puts there."""
         if not 0 <= size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
             raise WorkbenchError(f"{name} needs {size} bytes, which this machine's memory lacks")
-        return self.adopt(np.full(size, UNWRITTEN_BYTE, np.uint8), name)
+        memory = np.empty(size, np.uint8)
+        written.leave_unwritten(memory, memory)
+        return self.adopt(memory, name)
 
     def adopt(self, array: NDArray[Any], name: str, at_host_address: bool = False) -> Allocation:
         """Maps the caller's own memory, with no copy."""

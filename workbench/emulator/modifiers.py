@@ -215,6 +215,8 @@ def _memory(draft: Draft) -> None:
     line = draft.line
     if draft.definition.pipe != "lds" and draft.definition.access != "none":
         _cache_control(draft)
+    if draft.definition.access == "atomic":
+        draft.fields["result"] = FLOAT_RESULTS.get(line.mnemonic.rpartition("_")[2], 0)
     draft.fields |= {
         "offset": line.number("offset") + line.number("offset0"),
         "offset1": line.number("offset1"),

@@ -12,6 +12,7 @@ from workbench.emulator import console, records
 from workbench.emulator.address_space import AddressSpace, Region
 from workbench.emulator.dispatch import Dispatch
 from workbench.emulator.native import core
+from workbench.emulator.operands import register_name
 from workbench.emulator.sampling import choose_workgroups, position_of
 from workbench.support.errors import KernelFault, NotCollected, Unsupported, WorkbenchError
 
@@ -91,7 +92,9 @@ class Recording:
                 f"{dispatch.kernel.name} takes more than the cap of {dispatch.cap:,} "
                 f"wave-instructions on a grid of {dispatch.grid}"
             )
-        self._raise_fault(collected["fault"], console.last_words(collected["printed"]))
+        self._raise_fault(
+            collected["fault"], console.last_words(collected["printed"]), collected["findings"]
+        )
         self.summaries = np.frombuffer(collected["workgroups"], records.WORKGROUP)
         self.footprint = np.frombuffer(collected["footprint"], records.TOUCH)
         self._inputs: dict[int, bytes] = collected["inputs"]  # from other workgroups
@@ -134,10 +137,10 @@ class Recording:
         """Findings that pair the instruction that made a NaN with one that stored it.
 
         The step of an arithmetic one is 64 times its true step, plus the lane. Any other read
-        unwritten LDS.
+        unwritten memory, or is an atomic.
         """
         findings = self._verified_replay(workgroup, nans=True)["findings"]
-        return [finding for finding in findings if finding["hazard"] == "uninitialized"]
+        return [one for one in findings if one["hazard"] in ("uninitialized", "memory_unwritten")]
 
     @property
     def memory(self) -> KeptMemory:
@@ -186,13 +189,20 @@ class Recording:
             )
 
     def _raise_fault(
-        self, fault: tuple[str, int, int, int, bool] | None, last_words: str = ""
+        self,
+        fault: tuple[str, int, int, int, bool] | None,
+        last_words: str = "",
+        findings: Iterable[dict[str, Any]] = (),
     ) -> None:
         if fault is None:
             return
         message, workgroup, wave, index, is_hang = fault
         if last_words and "trapped" in message:
             message += f' after printing "{last_words}"'
+        for finding in findings:
+            if finding["hazard"] == "register_address" and finding["second"][0] == index:
+                name = register_name(finding["register"], self.program.target)
+                message += f" (the address is made from {name}, which nothing has written)"
         place = f"wave {wave} of workgroup {position_of(workgroup, self.dispatch.grid)}"
         if index == len(self.program.instructions):
             raise KernelFault(f"{message}, in {place}")

@@ -8,7 +8,7 @@ from workbench.emulator.operands import register_name
 from workbench.emulator.recording import Recording
 from workbench.emulator.sampling import position_of
 from workbench.emulator.waits import wait_text
-from workbench.probes import global_races
+from workbench.probes import global_races, unwritten
 from workbench.probes.counts import waves_per_workgroup
 from workbench.probes.places import cite_instruction, describe_instruction
 from workbench.probes.wait_states import Hazard, hazards_in, padding
@@ -46,6 +46,7 @@ class Party(NamedTuple):
 
 
 def findings_table(recording: Recording, found: list[dict[str, Any]]) -> pd.DataFrame:
+    found = [*found, *unwritten.unallocated_registers(recording)]
     rows = [_row(recording, finding) for finding in found]
     hazards = hazards_in(recording.program, (recording.counts > 0).tolist())
     rows += [_wait_states_row(recording, hazard) for hazard in hazards]
@@ -70,6 +71,8 @@ def _row(recording: Recording, finding: dict[str, Any]) -> dict[str, Any]:
     }
     if finding["hazard"] in global_races.CAUSES:
         return row | global_races.columns(recording, finding)
+    if finding["hazard"] in unwritten.KINDS:
+        return row | unwritten.columns(recording, finding)
     pattern, advice = _explain(recording, finding, first, second)
     return row | {"kind": KINDS[finding["hazard"]], "pattern": pattern, "advice": advice}
 

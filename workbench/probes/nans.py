@@ -15,6 +15,7 @@ from workbench.emulator.sampling import position_of
 from workbench.probes.findings import Party
 from workbench.probes.origins import origin_columns
 from workbench.probes.places import Workgroup, describe_instruction, workgroup_index
+from workbench.probes.unwritten import element_at, unwritten_element
 from workbench.targets import Feature, Target
 
 COLUMNS = [
@@ -34,7 +35,7 @@ def first_nan(recording: Recording, workgroup: Workgroup | None) -> pd.DataFrame
             maker, store = Party(*finding["first"]), Party(*finding["second"])
             if maker.instruction not in rows:
                 stored = describe_instruction(recording, store.instruction, "store_")
-                rows[maker.instruction] = _row(recording, index, maker, finding["low"]) | stored
+                rows[maker.instruction] = _row(recording, index, maker, finding) | stored
         if rows:
             break
     table = pd.DataFrame(list(rows.values()), columns=COLUMNS)
@@ -42,11 +43,13 @@ def first_nan(recording: Recording, workgroup: Workgroup | None) -> pd.DataFrame
     return table.sort_values(["step", "pc"], na_position="first", ignore_index=True)
 
 
-def _row(recording: Recording, workgroup: int, maker: Party, address: int) -> dict[str, Any]:
+def _row(
+    recording: Recording, workgroup: int, maker: Party, finding: dict[str, Any]
+) -> dict[str, Any]:
     row = describe_instruction(recording, maker.instruction)
     row |= {"workgroup": position_of(workgroup, recording.dispatch.grid), "wave": maker.wave}
     if maker.step < 0:
-        return row | {"cause": f"it reads LDS byte {address}, which nothing has written"}
+        return row | {"cause": _cause_in_memory(recording, maker, finding)}
     step, lane = divmod(maker.step, 64)
     executed = recording.trace(workgroup)[maker.wave].steps["instruction"]
     visit = int(np.count_nonzero(executed[:step] == maker.instruction))
@@ -55,6 +58,22 @@ def _row(recording: Recording, workgroup: int, maker: Party, address: int) -> di
     known = wave.held and step < len(executed) and executed[step] == maker.instruction
     cause = _cause(recording, decoded, wave, lane) if known else "its operands are not known"
     return row | {"lane": lane, "step": step, "cause": cause}
+
+
+def _cause_in_memory(recording: Recording, maker: Party, finding: dict[str, Any]) -> str:
+    address, decoded = finding["low"], recording.program.decoded[maker.instruction]
+    assert decoded.definition
+    if finding["hazard"] == "memory_unwritten":
+        return f"it reads {unwritten_element(recording, address)}"
+    if finding["first"][0] != finding["second"][0] or decoded.definition.access != "atomic":
+        return f"it reads LDS byte {address}, which nothing has written"
+    region = next(one for one in recording.memory.regions if one.holds(address))
+    start, dtype = address - region.address, FORMATS[decoded.mnemonic.rpartition("_")[2]]
+    before = np.isnan(region.bytes[start : start + decoded.definition.lane_bytes].view(dtype))
+    element = element_at(recording, address + int(before.argmax()) * np.dtype(dtype).itemsize)
+    if before.any():
+        return f"{element} holds a NaN already"
+    return f"it leaves a NaN in {element}: its operand was loaded as one, or infinities cancel"
 
 
 def _cause(recording: Recording, decoded: Decoded, wave: WaveState, lane: int) -> str:

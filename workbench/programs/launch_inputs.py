@@ -14,6 +14,7 @@ from workbench.backends.interface import Arguments, Buffer, Execution, Request
 from workbench.backends.options import LaunchOptions
 from workbench.backends.spans import Span, merge_spans
 from workbench.backends.validation import as_extent, check_limits, whole_number
+from workbench.emulator import written
 from workbench.emulator.address_space import LAUNCH_ZONE, Region
 from workbench.emulator.device import Device, Module
 from workbench.programs.capture_file import CaptureFile, Full
@@ -31,6 +32,7 @@ def stored_inputs(file: CaptureFile, launch: EmulatedLaunch, limit: int) -> dict
             code = file.put(request.code.data, limit)
             memory = [
                 {"pieces": file.put(span.content, limit), "regions": _described(span)}
+                | _marks(file, span, limit)
                 for span in merge_spans([kept.regions[0], *kept.buffers])
             ]
     except Full:
@@ -61,6 +63,11 @@ def run_again(file: CaptureFile, inputs: Any) -> tuple[Request, Execution]:
     return replace(request, arguments=replace(request.arguments, buffers=buffers)), execution
 
 
+def _marks(file: CaptureFile, span: Span[Region], limit: int) -> dict[str, Any]:
+    marks = written.marks_of(span.content)
+    return {"marks": {"pieces": file.put(marks.states, limit), **marks.fields()}} if marks else {}
+
+
 def _described(span: Span[Region]) -> list[dict[str, Any]]:
     def described(region: Region) -> dict[str, Any]:
         array = region.array
@@ -80,7 +87,10 @@ def _described(span: Span[Region]) -> list[dict[str, Any]]:
 def _restored(file: CaptureFile, inputs: Any) -> tuple[Request, Device, list[Region]]:
     device, regions = Device(), []
     for span in inputs["memory"]:
-        content = file.get(span["pieces"])
+        content = np.frombuffer(file.get(span["pieces"]) or bytearray(1), np.uint8)
+        if marks := dict(span.get("marks", {})):
+            states = np.frombuffer(file.get(marks.pop("pieces")), np.uint8)
+            written.restore_marks(content, states, **marks)
         regions += [device.add(_region(fields, content)) for fields in span["regions"]]
     code = CodeObject(bytes(file.get(inputs["code"])))
     image = {region.address: region for region in regions}[inputs["code_address"]]
@@ -98,11 +108,11 @@ def _restored(file: CaptureFile, inputs: Any) -> tuple[Request, Device, list[Reg
     return request, device, regions
 
 
-def _region(fields: dict[str, Any], content: bytearray) -> Region:
+def _region(fields: dict[str, Any], content: written.Bytes) -> Region:
     dtype = np.dtype(str(fields["dtype"]))
     if dtype.hasobject or not 0 < fields["address"] < 1 << 57:
         raise ValueError(fields)
     layout = fields["offset"], fields["strides"]
-    array: Any = np.ndarray(fields["shape"], dtype, content or bytearray(1), *layout)
+    array: Any = np.ndarray(fields["shape"], dtype, content, *layout)
     array.flags.writeable = bool(fields["writable"])
     return Region(str(fields["name"]), array, int(fields["address"]))

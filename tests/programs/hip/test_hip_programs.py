@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -48,6 +49,12 @@ def test_a_hip_python_program():
     done = under_exec(sys.executable, HERE / "saxpy.py", target="gfx942")
     assert done.stdout == f"gfx942:sramecc+:xnack- 304 {100 + 3 * 4950.0}\n", done.stderr
     assert done.returncode == 0
+
+
+def test_memory_from_hipmalloc_is_unwritten_even_after_a_copy():
+    report = under_exec(HERE / "unwritten.hip").stderr
+    found = re.findall(r"global_uninitialized \(atomic\) in (\w+)", report)
+    assert found == ["into_copy", "into_fresh"], report
 
 
 def test_errors_are_hips_and_say_their_cause():

@@ -9,11 +9,20 @@
 
 namespace emulator {
 
+// Of memory that began unwritten. emulator/written.py explains the fields.
+struct Marks {
+  u8* bytes = nullptr;  // one for each byte of the region
+  const u8* poison = nullptr;
+  u32 phase = 0, element = 4;
+  bool is_nan = false, is_workspace = false;
+};
+
 struct Region {
   i32 index = 0;  // in the launch's list, which Python keeps
   u64 base = 0, size = 0;
   u8* host = nullptr;
   bool writable = false;
+  Marks marks;
 
   // Whether workgroups can reach each other through it. Each has a console of its own.
   bool is_shared() const { return writable && index >= 0; }
@@ -30,7 +39,12 @@ class GuestMemory {
   // Gives the region that serves an access which no known one does, or throws a Fault.
   std::function<Region(u64 address, u64 bytes, bool writing)> page_in;
 
-  void add(const Region& region) { regions_.insert(after(region.base), region); }
+  bool has_marks = false;
+
+  void add(const Region& region) {
+    regions_.insert(after(region.base), region);
+    has_marks |= region.marks.bytes != nullptr;
+  }
 
   // Null unless all the bytes lie in one known region that allows the access.
   u8* find(u64 address, u64 bytes, bool writing) {

@@ -175,7 +175,9 @@ void Runner::start(u64 workgroup, u64 position) {
   } catch (const Fault& fault) {
     throw LocatedFault{fault.what(), workgroup, 0, dispatch_.entry};
   }
-  if (group.monitor) group.monitor->start(group, dispatch_.lds_declared);
+  const int given_scalars =
+      std::max<int>(dispatch_.user_sgprs.size(), std::ranges::max(dispatch_.id_sgprs) + 1);
+  if (group.monitor) group.monitor->start(group, dispatch_.lds_declared, given_scalars);
 }
 
 bool Runner::advance() {

@@ -17,6 +17,7 @@ from workbench.backends.interface import Extent
 from workbench.backends.options import Sample
 from workbench.backends.validation import as_extent
 from workbench.emulator.sampling import choose_workgroups, position_of
+from workbench.emulator.written import workspace
 from workbench.fmha.pipelines.knobs import Knobs, name_suffixes
 from workbench.fmha.pipelines.tiles import Tile
 from workbench.fmha.pipelines.variant import Binding, Plan, Policy, Step
@@ -95,7 +96,6 @@ class OwnVariant:
         return Step(kernel, Binding(grid, as_extent("block", block), *rest))
 
     def _workspaces(self, problem: Problem) -> dict[str, Array]:
-        """Every bit is set, which is NaN in the usual floats: reading before writing shows."""
         asked = self.own.workspaces(problem, **self.knobs) if self.own.workspaces else {}
         try:
             views = {
@@ -107,10 +107,7 @@ class OwnVariant:
                 f"the workspaces of {self.own} must be {{name: (shape, dtype)}}: {error}"
             ) from None
         check_fits(f"the workspaces of {self.own}", sum(view.nbytes for view in views.values()))
-        return {
-            name: np.full(view.nbytes, 0xFF, np.uint8).view(view.dtype).reshape(view.shape)
-            for name, view in views.items()
-        }
+        return {name: workspace(view.shape, view.dtype) for name, view in views.items()}
 
     def _rows(self, problem: Problem, workgroup: Extent) -> list[Rows]:
         if self.own.rows is None:

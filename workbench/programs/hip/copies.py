@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.emulator import written
 from workbench.programs.hip import gpu, header, host, memory, modules, streams
 from workbench.programs.hip.calls import Handler, call, handlers
 from workbench.programs.hip.errors import HipError, require
@@ -73,6 +74,7 @@ class Box(NamedTuple):
     def write(self, extent: Extent, content: NDArray[np.uint8]) -> None:
         if self.kind != Kind.REGISTERED:
             self.view(extent)[:] = content
+            written.stored(self.view(extent), content if content.ndim == 3 else None)
             return
         for z, rows in enumerate(np.broadcast_to(content, extent[::-1])):
             address = self.moved(0, 0, z).address

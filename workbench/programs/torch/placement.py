@@ -5,17 +5,18 @@ reference on the host must not see a kernel overwrite it.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
-from workbench.backends.tensors import storage_bytes
-from workbench.emulator.device import UNWRITTEN_BYTE
+from workbench.backends.tensors import borrowed
+from workbench.emulator.written import leave_unwritten
 from workbench.programs.emulation import Emulation
 from workbench.programs.torch.exposure import expose, unmap_if_moved
-from workbench.support.errors import WorkbenchError
+from workbench.support.errors import Unsupported, WorkbenchError
 
 GPU, HOST = torch.device("cuda", 0), torch.device("cpu")
 _MARK = "_stands_for_gpu_memory"
@@ -62,11 +63,19 @@ def _placed(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     result = function(*args, **kwargs)
     if function in _SHARING and on_gpu and not inputs:
         result = result.clone()  # It may share a NumPy array's memory.
-    if function in _UNWRITTEN and on_gpu and _is_dense(result):
-        storage_bytes(result.untyped_storage()).fill(UNWRITTEN_BYTE)
     for tensor in _tensors((result,)):
         _mark(tensor, on_gpu)
+    if function in _UNWRITTEN and on_gpu and kwargs.get("out") is None:
+        _leave_unwritten(result)
     return result
+
+
+def _leave_unwritten(tensor: Any) -> None:
+    """A subclass, such as a fake tensor, may have no memory."""
+    if type(tensor) is Tensor and tensor.is_cpu:
+        with suppress(Unsupported):  # No kernel could take it either.
+            view, whole = borrowed("tensor", tensor)
+            leave_unwritten(whole.reshape(-1).view("u1"), tensor.untyped_storage(), view.dtype)
 
 
 def is_gpu(device: Any) -> bool:
@@ -86,10 +95,6 @@ def _tensors(values: Any) -> Iterator[Any]:
             yield value
         elif isinstance(value, (list, tuple)) and value and not isinstance(value[0], (int, float)):
             yield from _tensors(value)
-
-
-def _is_dense(tensor: Any) -> bool:
-    return type(tensor) is Tensor and tensor.layout == torch.strided
 
 
 def _mark(tensor: Any, on_gpu: bool) -> bool:

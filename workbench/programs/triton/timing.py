@@ -83,9 +83,8 @@ def try_out(
     options = LaunchOptions("emulator", check=False, sample=1)
     request = kernel.request(grid, block, loan.args, lds, options)
     with loan.restored():
-        execution = EmulatedLaunch(request, emulation.device, emulation.settings.cap).run(
-            prints=False
-        )
+        pending = EmulatedLaunch(request, emulation.device, emulation.settings.cap)
+        execution = pending.run(prints=False, is_trial=True)
         _trial.seconds.append(Launch(request, execution).modelled_seconds())
     return True
 

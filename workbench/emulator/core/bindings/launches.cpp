@@ -7,20 +7,34 @@
 namespace emulator {
 namespace {
 
-constexpr const char* kHazards[] = {"no_barrier",       "in_flight_at_barrier", "in_flight_in_wave",
-                                    "register_pending", "out_of_bounds",        "uninitialized",
-                                    "barrier_mismatch", "global_no_barrier",    "global_unwaited",
-                                    "global_unordered", "global_narrow",        "global_unreleased",
-                                    "global_unacquired"};
+constexpr const char* kHazards[] = {
+    "no_barrier",        "in_flight_at_barrier", "in_flight_in_wave", "register_pending",
+    "register_stored",   "register_address",     "register_branch",   "memory_unwritten",
+    "range_overflow",    "out_of_bounds",        "uninitialized",     "barrier_mismatch",
+    "global_no_barrier", "global_unwaited",      "global_unordered",  "global_narrow",
+    "global_unreleased", "global_unacquired"};
 
 template <class T>
 nb::bytes as_bytes(const std::vector<T>& values) {
   return nb::bytes(values.data(), values.size() * sizeof(T));
 }
 
+Marks read_marks(nb::handle fields) {
+  if (fields.is_none()) return {};
+  const auto [bytes, poison, phase, element, is_nan, is_workspace] =
+      nb::cast<std::array<u64, 6>>(fields);
+  return {reinterpret_cast<u8*>(bytes),
+          reinterpret_cast<u8*>(poison),
+          u32(phase),
+          u32(element),
+          bool(is_nan),
+          bool(is_workspace)};
+}
+
 Region read_region(nb::handle fields) {
-  return {nb::cast<i32>(fields[0]), nb::cast<u64>(fields[1]), nb::cast<u64>(fields[2]),
-          reinterpret_cast<u8*>(nb::cast<uintptr_t>(fields[3])), nb::cast<bool>(fields[4])};
+  return {nb::cast<i32>(fields[0]),  nb::cast<u64>(fields[1]),
+          nb::cast<u64>(fields[2]),  reinterpret_cast<u8*>(nb::cast<uintptr_t>(fields[3])),
+          nb::cast<bool>(fields[4]), read_marks(fields[5])};
 }
 
 // The caller keeps `fields` and the regions' arrays alive.

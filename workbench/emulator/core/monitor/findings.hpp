@@ -14,6 +14,11 @@ enum class Hazard : u8 {
   in_flight_at_barrier,  // a barrier came between, but the first access had not been waited for
   in_flight_in_wave,     // one wave, two queues, no wait
   register_pending,
+  register_stored,  // these three: what an unwritten register held
+  register_address,
+  register_branch,
+  memory_unwritten,
+  range_overflow,
   out_of_bounds,
   uninitialized,
   barrier_mismatch,

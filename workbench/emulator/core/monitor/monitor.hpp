@@ -7,6 +7,7 @@
 #include "monitor/ordering.hpp"
 #include "monitor/pending_registers.hpp"
 #include "monitor/recorder.hpp"
+#include "monitor/unwritten_registers.hpp"
 
 namespace emulator {
 
@@ -27,7 +28,7 @@ class Monitor {
   Monitor(const Program& program, const MonitorOptions& options);
   Monitor(const Monitor&) = delete;
 
-  void start(const Workgroup& group, u32 declared_lds_bytes);
+  void start(const Workgroup& group, u32 declared_lds_bytes, int given_scalars);
   void issued(const Wave& wave, Transfer& transfer);
 
   bool watches_instructions() const { return origins || recorder; }
@@ -37,6 +38,7 @@ class Monitor {
     ++log.event;
     if (recorder && !recorder->before(wave, instruction)) return false;
     if (pending) pending->check(wave, instruction);
+    if (unwritten) unwritten->before(wave, instruction);
     if (follows_nans_) origins->follow_nans(wave);
     if (origins) origins->before(wave, instruction);
     return true;
@@ -76,6 +78,7 @@ class Monitor {
   std::optional<GlobalOrdering> global;
   std::optional<PendingRegisters> pending;
   std::optional<Origins> origins;
+  std::optional<UnwrittenRegisters> unwritten;
   std::optional<Recorder> recorder;
 
  private:

@@ -15,6 +15,12 @@ int lane_bytes(const Transfer& transfer) {
   return transfer.definition().shape.bytes * transfer.definition().shape.pieces;
 }
 
+u64 scratch_index(const Wave& wave, int lane, u64 address) {
+  return u64(lane) * wave.group->scratch_bytes + u32(address);
+}
+
+}  // namespace
+
 bool is_nan(Instruction::Result type, u64 bits) {
   if (type == Instruction::f64) return std::isnan(std::bit_cast<double>(bits));
   return std::isnan(type == Instruction::f32   ? float_of(bits)
@@ -22,17 +28,14 @@ bool is_nan(Instruction::Result type, u64 bits) {
                                                : Bfloat::decode(bits));
 }
 
-u64 scratch_index(const Wave& wave, int lane, u64 address) {
-  return u64(lane) * wave.group->scratch_bytes + u32(address);
-}
-
-}  // namespace
-
 void Origins::start(const Workgroup& group) {
   if (active()) std::ranges::for_each(registers, &RegisterTags::reset);
   any_unwritten_ = false;
   lds_size_ = group.lds.size();
   registers.resize(group.waves.size());
+  for (RegisterTags& file : registers) file.follows_comparisons = !follows_all_ && !follows_nans_;
+  pages_.clear();
+  page_indices_.clear();
   scratch_.assign(group.waves.size(), {});
   previous_.assign(group.waves.size(), nullptr);
   unwritten_.assign(lds_size_, 1);
@@ -51,7 +54,9 @@ void Origins::follow_nans(const Wave& wave) {
   for (const Instruction* last = std::exchange(previous_[wave.id], running); last;
        last = last->partner) {
     const Operand& result = last->dst[0];
-    if (last->result == Instruction::other || result.kind != Operand::vector) continue;
+    if (last->result == Instruction::other || result.kind != Operand::vector ||
+        last->definition->flow == Flow::memory)
+      continue;
     const int width = last->result == Instruction::f64   ? 8
                       : last->result == Instruction::f32 ? 4
                                                          : 2;
@@ -76,10 +81,11 @@ void Origins::follow_nans(const Wave& wave) {
   }
 }
 
-Tag Origins::loaded_tag(const Wave& wave, const Transfer& transfer, int lane, int byte) const {
+Tag Origins::loaded_tag(const Wave& wave, const Transfer& transfer, int lane, int byte) {
   if (!has_lane(transfer.exec, lane)) return kComputed;
   if (byte >= transfer.valid[lane]) return follows_all_ ? kZeroFill : kComputed;
   const u64 address = transfer.address[lane] + byte;
+  if (unwritten_lanes_[lane] >> byte & 1) return global_tag(wave, transfer, address);
   if (!is_private(address)) return follows_all_ ? address : kComputed;
   const std::vector<Tag>& scratch = scratch_[wave.id];
   return scratch.empty() ? kComputed : scratch[scratch_index(wave, lane, address)];
@@ -92,34 +98,47 @@ Tag Origins::lds_tag(const Wave& wave, const Transfer& transfer, u64 address) co
 }
 
 void Origins::report(const Wave& wave, const Transfer& store, Tag tag) {
-  Party reader{u32(tag & 0xffffff), int(tag >> 24 & 0xff)};
-  const bool made_nan = wave.group->program->instructions[reader.instruction].result;
+  Party reader{u32(tag & 0xffffff), int(tag >> 24 & 0x7f)};
+  const Party storer{store.instruction->index, wave.id, i64(wave.steps)};
+  if (is_from_global(tag))
+    return log_.add({Hazard::memory_unwritten, reader, storer}).cover(address_in(tag), 1);
+  const Instruction& first = wave.group->program->instructions[reader.instruction];
+  const bool made_nan = first.result && first.definition->flow != Flow::memory;
   if (made_nan) reader.step = tag >> 32 & 0x7fffffff;
-  log_.add({Hazard::uninitialized, reader, {store.instruction->index, wave.id, i64(wave.steps)}})
-      .cover(tag >> 32 & 0x7fffffff, 1);
+  log_.add({Hazard::uninitialized, reader, storer}).cover(tag >> 32 & 0x7fffffff, 1);
 }
 
 void Origins::store_globally(const Wave& wave, const Transfer& transfer) {
   const int width = lane_bytes(transfer);
+  WrittenMarks marks(*wave.group);
   for_each_lane(transfer.exec, [&](int lane) {
     const u64 address = transfer.address[lane];
-    for (int byte = 0; byte < transfer.valid[lane]; ++byte) {
-      const Tag tag = transfer.tags[lane * width + byte];
-      if (is_private(address)) {
-        scratch_[wave.id].resize(wave.scratch.size());
-        scratch_[wave.id][scratch_index(wave, lane, address) + byte] = tag;
-      } else if (is_unwritten(tag)) {
-        report(wave, transfer, tag);
-      }
-    }
+    const std::span tags(&transfer.tags[lane * width], transfer.valid[lane]);
+    if (!is_private(address)) return store(wave, transfer, marks, address, tags);
+    scratch_[wave.id].resize(wave.scratch.size());
+    std::ranges::copy(tags, scratch_[wave.id].begin() + scratch_index(wave, lane, address));
   });
 }
 
 void Origins::issued(const Wave& wave, Transfer& transfer) {
   const bool global = transfer.space == Transfer::Space::global;
-  if (!active()) return;
+  const bool scalar = transfer.space == Transfer::Space::scalar;
   const Instruction& instruction = *transfer.instruction;
   const Definition& definition = transfer.definition();
+  const bool atomic = global && definition.access == Access::atomic;
+  if (global || scalar) notice_unwritten_lanes(wave, transfer);
+  if (atomic && follows_nans_) start_following();
+  if (!active()) {
+    if (!global || definition.access == Access::read || !uses_marks(wave)) return;
+    WrittenMarks marks(*wave.group);
+    return for_each_lane(transfer.exec, [&](int lane) {
+      marks.stored(transfer.address[lane], transfer.valid[lane]);
+    });
+  }
+  for (int byte = 0; scalar && unwritten_lanes_[0] && byte < transfer.valid[0]; ++byte)
+    transfer.tags.push_back(unwritten_lanes_[0] >> byte & 1
+                                ? global_tag(wave, transfer, transfer.address[0] + byte)
+                                : kComputed);
   if (transfer.space == Transfer::Space::result)
     transfer.tags = registers[wave.id].routed(wave, instruction, 0);
   const bool reads = definition.access == Access::read;
@@ -134,7 +153,9 @@ void Origins::issued(const Wave& wave, Transfer& transfer) {
           reads
               ? loaded_tag(wave, transfer, lane, byte)
               : registers[wave.id].get(instruction.src[byte / bytes], lane, skipped + byte % bytes);
-  if (global && !reads) {
+  if (atomic) {
+    combine_globally(wave, transfer);
+  } else if (global && !reads) {
     store_globally(wave, transfer);
     transfer.tags.clear();
   }
@@ -147,7 +168,9 @@ void Origins::fill_registers(const Wave& wave, const Transfer& transfer,
   RegisterTags& file = registers[wave.id];
   if (shape.half < 0) file.clear(result, transfer.exec, wave);
   const int width = lane_bytes(transfer), skipped = shape.half == 1 ? 2 : 0;
-  if (!tags.empty())
+  if (result.kind == Operand::scalar)
+    for (u64 byte = 0; byte < tags.size(); ++byte) file.set(result, 0, byte, tags[byte]);
+  else if (!tags.empty())
     for_each_lane(transfer.exec, [&](int lane) {
       for (int byte = 0; byte < width; ++byte)
         file.set(result, lane, skipped + byte,
@@ -184,6 +207,7 @@ void Origins::read_lds(const Wave& wave, const Transfer& transfer) {
 
 void Origins::write_lds(const Wave& wave, const Transfer& transfer) {
   if (active()) write_lds_tags(wave, transfer);
+  if (uses_marks(wave)) tag_unwritten_runs(wave, transfer);
   transfer.for_each_lds_extent([&](u64 address, u64 bytes) {
     if (address < lds_size_)
       std::fill_n(&unwritten_[address], std::min(bytes, lds_size_ - address), 0);
@@ -213,10 +237,15 @@ void Origins::write_lds_tags(const Wave& wave, const Transfer& transfer) {
 void Origins::landed(const Wave& wave, const Transfer& transfer) {
   const Access access = transfer.definition().access;
   if (access == Access::copy_from_lds) {
+    WrittenMarks marks(*wave.group);
     for (const Run& run : transfer.runs)
-      for (u64 address = run.lds; address < u64{run.lds} + run.valid; ++address)
-        if (const Tag tag = lds_tag(wave, transfer, address); is_unwritten(tag))
-          report(wave, transfer, tag);
+      for (u64 done = 0; done < run.valid; done += kMarkedAtOnce) {
+        Tag tags[kMarkedAtOnce];
+        const u64 bytes = std::min<u64>(run.valid - done, kMarkedAtOnce);
+        for (u64 byte = 0; byte < bytes; ++byte)
+          tags[byte] = lds_tag(wave, transfer, run.lds + done + byte);
+        store(wave, transfer, marks, run.address + done, {tags, bytes});
+      }
   } else if (transfer.space == Transfer::Space::lds || transfer.space == Transfer::Space::copy) {
     if (access == Access::read || access == Access::atomic) read_lds(wave, transfer);
     if (access != Access::read) write_lds(wave, transfer);

@@ -1,6 +1,7 @@
 #include "monitor/tags.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "isa/block_scales.hpp"
 #include "isa/matrix.hpp"
@@ -30,12 +31,14 @@ struct RegisterTags::Update {
   LaneMask lanes = 0;
   int width = 0;
   std::vector<Tag> tags;
+  std::optional<std::array<Tag, kLanes>> compared;
 
   Tag& at(int lane, int byte) { return tags[lane * width + byte]; }
 };
 
 void RegisterTags::reset() {
   for (auto& bytes : registers_) bytes.reset();
+  compared_.clear();
 }
 
 Tag RegisterTags::get(const Operand& operand, int lane, int byte) const {
@@ -59,6 +62,7 @@ bool RegisterTags::any(const Operand& operand) const {
 
 void RegisterTags::clear(const Operand& operand, LaneMask lanes, const Wave& wave) {
   for (int dword = 0; operand.is_register() && dword < operand.dwords; ++dword) {
+    if (operand.kind == Operand::scalar) compared_.erase(operand.index + dword);
     auto& bytes = registers_[slot_of(operand, 4 * dword)];
     if (lanes == wave.all_lanes() || operand.kind == Operand::scalar)
       bytes.reset();
@@ -144,6 +148,62 @@ void RegisterTags::mix_bytes(const Wave& wave, const Instruction& instruction,
       update.at(lane, 2) = update.at(lane, 3) = kComputed;
 }
 
+// As trace_bytes, for the scalar ALU, which also masks and selects.
+void RegisterTags::trace_scalar_bytes(const Wave& wave, const Instruction& instruction,
+                                      Update& update) const {
+  Wave& scratch = const_cast<Wave&>(wave);
+  std::array<u32, kScalarRegisters> kept;
+  std::copy_n(wave.sgpr, kept.size(), kept.begin());
+  auto result_with = [&](const Operand& source, int byte, u8 value) {
+    reinterpret_cast<u8*>(&scratch.sgpr[source.index])[byte] = value;
+    instruction.execute(scratch, instruction);
+    const u64 result = wave.read_scalar(instruction.dst[0]);
+    std::ranges::copy(kept, scratch.sgpr);
+    return result;
+  };
+  for (const Operand& source : instruction.src)
+    for (int byte = 0; source.kind == Operand::scalar && byte < 4 * source.dwords; ++byte) {
+      const Tag tag = mixed(get(source, 0, byte));
+      if (!tag) continue;
+      const u64 first = result_with(source, byte, 0);
+      const u64 changed =
+          (first ^ result_with(source, byte, 0x7b)) | (first ^ result_with(source, byte, 0xff));
+      for (int out = 0; out < update.width; ++out)
+        if (u8(changed >> 8 * out)) update.at(0, out) = tag;
+    }
+}
+
+// Rounding to bf16 and clamping compare a value, and then choose a constant in its place.
+void RegisterTags::follow_choice(const Wave& wave, const Instruction& instruction,
+                                 Update& update) const {
+  const bool compares = !update.width && instruction.dst[1].lane_mask;
+  for (int source = 0; source < instruction.source_count; ++source) {
+    const Operand& operand = instruction.src[source];
+    for (int lane = 0; compares && any(operand) && lane < wave.size; ++lane)
+      for (int byte = 0; has_lane(update.lanes, lane) && byte < width_of(operand); ++byte)
+        if (const Tag tag = seen(wave, instruction, source, lane, byte); is_from_global(tag))
+          (update.compared ? *update.compared : update.compared.emplace())[lane] = tag;
+
+    const bool is_mask = operand.lane_mask && operand.kind == Operand::scalar;
+    const auto mask = is_mask && update.width ? compared_.find(operand.index) : compared_.end();
+    if (mask == compared_.end()) continue;
+    // Only the bytes that the choice changes depend on it.
+    Sources sources;
+    fetch_sources(wave, instruction, sources);
+    Result results[2];
+    for (u32 choice = 0; choice < 2; ++choice) {
+      broadcast(sources.scratch[source][0], choice);
+      sources.rows[source] = sources.scratch[source];
+      instruction.kernel(sources.rows, results[choice].rows, wave.size);
+    }
+    update.tags.resize(kLanes * update.width);
+    for (int lane = 0; lane < wave.size; ++lane)
+      for (int out = 0; mask->second[lane] && out < update.width; ++out)
+        if (byte_of(results[0].rows, lane, out) != byte_of(results[1].rows, lane, out))
+          update.at(lane, out) = mask->second[lane];
+  }
+}
+
 RegisterTags::Update RegisterTags::through_alu(const Wave& wave, const Instruction& instruction,
                                                bool any_unwritten) const {
   const Definition& definition = *instruction.definition;
@@ -156,19 +216,24 @@ RegisterTags::Update RegisterTags::through_alu(const Wave& wave, const Instructi
   }
   const bool moves = definition.flow != Flow::mix;
   const auto tagged = [&](const Operand& source) { return any(source); };
-  if (!update.width || !(moves || any_unwritten) || !std::ranges::any_of(instruction.src, tagged))
-    return update;
-  update.tags.resize(kLanes * update.width);
-  if (moves)
-    trace_bytes(wave, instruction, update);
-  else
-    mix_bytes(wave, instruction, update);
+  if (update.width && (moves || any_unwritten) && std::ranges::any_of(instruction.src, tagged)) {
+    update.tags.resize(kLanes * update.width);
+    if (moves)
+      trace_bytes(wave, instruction, update);
+    else if (definition.pipe == Pipe::salu)
+      trace_scalar_bytes(wave, instruction, update);
+    else
+      mix_bytes(wave, instruction, update);
+  }
+  if (follows_comparisons && instruction.kernel) follow_choice(wave, instruction, update);
   return update;
 }
 
 void RegisterTags::apply(const Wave& wave, const Instruction& instruction, const Update& update) {
   const Operand& result = instruction.dst[0];
   clear(instruction.dst[1], wave.all_lanes(), wave);
+  if (update.compared && instruction.dst[1].kind == Operand::scalar)
+    compared_[instruction.dst[1].index] = *update.compared;
   if (!result.bits || result.rest != Operand::preserved) clear(result, update.lanes, wave);
   if (update.tags.empty() && !result.bits) return;
   const int width = result.bits ? result.bits / 8 : update.width;

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.emulator.written import workspace
 from workbench.fmha.pipelines.binding import (
     addressable,
     check_tensors,
@@ -93,8 +94,8 @@ def bind(problem: Problem, tensors: Tensors, tile: Tile, target: Target) -> Bind
         "block_table": table,
         "slopes": floats(t.slopes, (p.b, p.h)),
         "sink_logits": floats(t.sink_logits, (p.h,)),
-        "partial_o": np.empty((*partial, p.d_v), np.float32) if splits > 1 else None,
-        "partial_lse": np.full(partial, np.nan, np.float32) if splits > 1 else None,
+        "partial_o": workspace((*partial, p.d_v), np.float32) if splits > 1 else None,
+        "partial_lse": workspace(partial, np.float32) if splits > 1 else None,
         **divisor_fields("group", group),
         **divisor_fields("page_size", page_size),
         **divisor_fields("splits", splits),
