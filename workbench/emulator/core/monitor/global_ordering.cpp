@@ -11,6 +11,15 @@ bool same_wave(GlobalMark a, GlobalMark b) {
   return a.workgroup == b.workgroup && a.wave == b.wave;
 }
 
+// Triton gives a tile that is smaller than its workgroup to several waves. All of them load it,
+// one stores, and the others discard what they loaded.
+bool is_replicated(const ShadowPage& page, u32 cell, GlobalMark load) {
+  return !load.writes && std::ranges::any_of(page.reads, [&](const auto& reads) {
+    return !reads.empty() && reads[cell].instruction == load.instruction &&
+           reads[cell].workgroup == load.workgroup && reads[cell].wave != load.wave;
+  });
+}
+
 }  // namespace
 
 // The part of an access that lies in one page, whose lock is held.
@@ -222,6 +231,9 @@ void GlobalOrdering::check(const Visit& visit, GlobalMark earlier, u32 cell) {
   const std::optional<Hazard> hazard = judge(visit, earlier);
   if (!hazard) return;
   const GlobalMark later = visit.mark;
+  if (hazard == Hazard::global_no_barrier &&
+      is_replicated(visit.page, cell, earlier.writes ? later : earlier))
+    return;
   log_.add({.hazard = *hazard,
             .first = {earlier.instruction, int(earlier.wave), earlier.step},
             .second = {later.instruction, int(later.wave), later.step},
