@@ -227,3 +227,11 @@ def test_a_target_that_is_not_emulated_is_refused():
     for target in ("sm_90", "gfx90a"):
         with pytest.raises(wb.WorkbenchError, match=target), wb.emulate(target):
             pass
+
+
+def test_each_8_bit_float_is_read_as_itself():
+    with wb.emulate("gfx942"):
+        for dtype in (ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2fnuz):
+            x, out = numbers(4, dtype), np.zeros(4, np.float32)
+            add[(1,)](x, x, out, 4, BLOCK=256)
+            assert out.tolist() == [0, 2, 4, 6]

@@ -56,6 +56,12 @@ class TritonKernel(Kernel):
 class TritonArray(np.ndarray[Any, Any]):
     """A NumPy array that answers what Triton and its autotuner ask of a tensor."""
 
+    @property
+    def dtype(self) -> Any:
+        """Triton remembers a type by its hash, which NumPy makes equal for most 8-bit floats."""
+        dtype = np.asarray(self).dtype
+        return dtype.name if dtype.name.startswith("float8") else dtype
+
     def data_ptr(self) -> int:
         return self.ctypes.data
 
