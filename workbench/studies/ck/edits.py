@@ -13,6 +13,10 @@ from workbench.support.errors import WorkbenchError
 
 _FMHA = "include/ck_tile/ops/fmha"
 ASYNC = f"{_FMHA}/pipeline/block_fmha_pipeline_qr_ks_vs_async.hpp"
+TRLOAD = f"{_FMHA}/pipeline/block_fmha_pipeline_qr_ks_vs_async_trload.hpp"
+TRLOAD_POLICY = f"{_FMHA}/pipeline/block_fmha_pipeline_qr_ks_vs_async_trload_policy.hpp"
+KERNEL = f"{_FMHA}/kernel/fmha_fwd_kernel.hpp"
+GENERATOR = "example/ck_tile/01_fmha/codegen/ops/fmha_fwd.py"
 
 
 class Edit(NamedTuple):
@@ -55,3 +59,61 @@ BARRIER = (
         "if constexpr(LdsSeq[k0_loops] == LdsSeq[k0_loops - 1]) __builtin_amdgcn_s_barrier(); ",
     ),
 )
+
+# d=256. The loop with one buffer comes first in its file, so an anchor finds it first.
+
+ONE_BUFFER = (
+    Edit(GENERATOR, '["fp16", "bf16"]:…(256, 256) : [FmhaFwdTileSize(128, «128»', "64"),
+    Edit(GENERATOR, "hdim_v) in [(64, 64), «»", "(256, 256), "),
+    Edit(GENERATOR, "hdim_v) not in [(64, 64), «»", "(256, 256), "),
+    Edit(KERNEL, "bool PrefillCase = «»", "FmhaPipeline::kQKHeaddim < 256 && "),
+)
+_WAIT = "block_sync_lds_direct_load<0>(); "
+WHOLE_K = (
+    *ONE_BUFFER,
+    # K's tile is whole in memory, in LDS and for the reader's swizzle.
+    Edit(TRLOAD, "MakeKDramTileDistribution<Problem«»>", ", true"),
+    Edit(TRLOAD, "MakeKLdsBlockDescriptor<Problem«»>", ", true"),
+    Edit(TRLOAD, "MakeKLdsBlockDescriptor<Problem«»>", ", true"),
+    Edit(TRLOAD, "MakeKLdsBlockDescriptor<Problem, «false»", "true"),
+    # QK steps through it with no load and no wait.
+    Edit(TRLOAD, "«if constexpr(i_k0 == 0)…»auto k_tile", ""),
+    Edit(
+        TRLOAD,
+        "[K]ey head dimension…«k_dram_window…k_dram_window);…»});",
+        "k_lds_read_window, {0, kK0});",
+    ),
+    Edit(TRLOAD, "«move_tile_window(k_dram_window, {0, -…»auto k_tile", "} "),
+    Edit(
+        TRLOAD,
+        "«»if constexpr(kHasUnevenSplits)",
+        "move_tile_window(k_lds_read_window, {0, kK0 - kQKHeaddim}); ",
+    ),
+    # The next K is fetched once V's first slice is read, and awaited after PV.
+    Edit(TRLOAD, "prefetch next-tile…«block_sync_lds…»// Gemm1", ""),
+    Edit(TRLOAD, "direct_load<«k_vmem_insts»>", "0"),
+    Edit(
+        TRLOAD,
+        "«»if constexpr(1 < k1_loops)",
+        "async_load_tile(k_lds_write_window, k_dram_window); ",
+    ),
+    Edit(TRLOAD, "«»} while(++i_total_loops", _WAIT),
+    Edit(TRLOAD, "«»constexpr index_t k_vmem_insts", _WAIT),
+)
+V_AFTER_Q = tuple(
+    Edit(TRLOAD, f"auto v_lds_{view}_view…«GetSmemSizeK<Problem>»", "GetSmemSizeQ<Problem>")
+    for view in ("write", "read")
+)
+NEW_SIZE = (
+    Edit(
+        TRLOAD_POLICY,
+        "GetSmemSize()…return «…»;",
+        "GetSmemSizeV<Problem>() + GetSmemSizeS<Problem>() + "
+        "max(GetSmemSizeK<Problem, true>(), GetSmemSizeQ<Problem>())",
+    ),
+)
+D256_STATES = {
+    "as merged": (*WHOLE_K, *V_AFTER_Q, *NEW_SIZE),
+    "V at its old offset": WHOLE_K,
+    "K's swizzles differ": ONE_BUFFER,
+}

@@ -20,7 +20,7 @@ from workbench.studies.quoting import extent
 from workbench.studies.tables import facts, labelled
 
 REPORTED_PERCENT = 2
-_NEAR, _FAR = 2, 5  # "About" is taken as within the first factor, and "far" as beyond the second.
+NEAR, _FAR = 2, 5  # "About" is taken as within the first factor, and "far" as beyond the second.
 _CK_RTOL = _CK_ATOL = 0.01
 _PERCENT = "{:.1f}%"
 _SCHEDULES: tuple[str | int, ...] = ("early", "late", 1, 2)
@@ -125,7 +125,7 @@ def suspects() -> Outcome:
         for s in _LENGTHS
     ]
     table = pd.DataFrame(rows, columns=["fault", "spoils", "s", "wrong"])
-    is_near = table["wrong"].between(REPORTED_PERCENT / _NEAR, REPORTED_PERCENT * _NEAR)
+    is_near = table["wrong"].between(REPORTED_PERCENT / NEAR, REPORTED_PERCENT * NEAR)
     near = table[is_near].groupby("fault", sort=False)["s"].agg(lambda s: " and ".join(map(str, s)))
     of_k, of_v = (table[table["spoils"] == tensor] for tensor in "KV")
     control = emulate(SMALL, _overlapping(kPrefetchK=False, kPrefetchV=False), check=True)
@@ -141,7 +141,7 @@ def suspects() -> Outcome:
                 {"output": control.status, "findings": control.finding_count},
             ),
         ],
-        conclusion=f"Within a factor of {_NEAR} of {REPORTED_PERCENT}% are: "
+        conclusion=f"Within a factor of {NEAR} of {REPORTED_PERCENT}% are: "
         + "; ".join(f"{fault} at s={lengths}" for fault, lengths in near.items())
         + f". Spoiling V gives {extent(of_v['wrong'], _PERCENT)}. With neither "
         f"race, the overlapping plan is {control.status} and has {control.finding_count} findings.",
