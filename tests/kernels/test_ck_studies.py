@@ -80,6 +80,8 @@ def test_a_new_run_needs_the_download_and_never_falls_back(monkeypatch, tmp_path
         ("ck-race", "barrier", "findings", 1),
         ("d256-lds", "cks_states", "findings", "none"),
         ("d256-lds", "cks_suspects", "wrong", 2.0),
+        ("warp-id", "on_ck", "sites_in_loop", 1),
+        ("warp-id", "on_ck", "valid", False),
     ],
 )
 def test_a_claim_follows_its_recording(monkeypatch, study, step, column, value):

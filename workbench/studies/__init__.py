@@ -11,7 +11,7 @@ STUDIES: dict[str, str] = {
     "d256-lds": "d256",
     "cycle-model": "cycle_model",
     "p-relayout": "p_relayout",
-    "warp-id": "warp_id.steps",
+    "warp-id": "warp_id.on_ck",
     "tdm-bring-up": "tdm",
     "ck-race": "ck.race",
 }

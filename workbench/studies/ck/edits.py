@@ -15,7 +15,9 @@ _FMHA = "include/ck_tile/ops/fmha"
 ASYNC = f"{_FMHA}/pipeline/block_fmha_pipeline_qr_ks_vs_async.hpp"
 TRLOAD = f"{_FMHA}/pipeline/block_fmha_pipeline_qr_ks_vs_async_trload.hpp"
 TRLOAD_POLICY = f"{_FMHA}/pipeline/block_fmha_pipeline_qr_ks_vs_async_trload_policy.hpp"
+V3 = f"{_FMHA}/pipeline/block_fmha_fwd_v3_pipeline.hpp"
 KERNEL = f"{_FMHA}/kernel/fmha_fwd_kernel.hpp"
+WINDOW = "include/ck_tile/core/tensor/tile_window.hpp"
 GENERATOR = "example/ck_tile/01_fmha/codegen/ops/fmha_fwd.py"
 
 
@@ -116,4 +118,37 @@ D256_STATES = {
     "as merged": (*WHOLE_K, *V_AFTER_Q, *NEW_SIZE),
     "V at its old offset": WHOLE_K,
     "K's swizzles differ": ONE_BUFFER,
+}
+
+# The warp id, kept in the window through which v3 loads K and V.
+
+
+def _base_from(warp_id: str) -> tuple[Edit, ...]:
+    return (
+        Edit(WINDOW, "size_per_wave * «get_warp_id(…)»;", warp_id),
+        Edit(WINDOW, "«amd_wave_read_first_lane»(m0_init_value)", ""),
+    )
+
+
+def _on_two_paths(tile: str) -> tuple[Edit, ...]:
+    """The added path is never taken. Its no-ops keep the compiler from merging the two."""
+    call, nop = f"async_load_tile_raw({tile}_", 'asm volatile("s_nop 0");'
+    choice = f"if(scale_s < 0) {{ {nop} issue(); {nop} }} else issue();"
+    return (
+        Edit(V3, f"«»{call}", "auto issue = [&]() __attribute__((always_inline)) { "),
+        Edit(V3, f"{call}…;«»", f" }}; {choice}"),
+    )
+
+
+_CACHED = (
+    *_base_from("own_wave"),
+    Edit(WINDOW, "«»static constexpr auto I0", "index_t own_wave = 0; "),
+    Edit(WINDOW, "«»this->window_origin_", "own_wave = get_warp_id(); "),
+)
+_TWO_PATHS = (*_on_two_paths("k"), *_on_two_paths("v"))
+WARP_ID_STATES = {
+    ("v3", "recomputed"): (),
+    ("v3", "cached"): _CACHED,
+    ("v3 with two paths", "recomputed"): (*_TWO_PATHS, *_base_from("get_warp_id()")),
+    ("v3 with two paths", "cached"): (*_TWO_PATHS, *_CACHED),
 }

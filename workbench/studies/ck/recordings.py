@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from workbench.studies.ck import d256_runs, edits, race_runs, survey
+from workbench.studies.ck import d256_runs, edits, race_runs, survey, warp_id_runs
 from workbench.support.errors import WorkbenchError
 from workbench.support.spelling import unknown_name
 from workbench.support.wheels import AITER
@@ -33,6 +33,7 @@ EXPERIMENTS = {
     "ck-race-map": Experiment(race_runs.race_map, race_runs.RACE_STATES),
     "ck-race-bytes": Experiment(race_runs.race_bytes, race_runs.RACE_STATES),
     "ck-d256": Experiment(d256_runs.states, edits.D256_STATES),
+    "ck-warp-id": Experiment(warp_id_runs.builds, edits.WARP_ID_STATES),
     "ck-survey": Experiment(survey.survey, survey.INSTANCES),
 }
 
