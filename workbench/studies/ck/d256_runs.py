@@ -23,7 +23,8 @@ _OLD_LDS_BYTES = 64 * KIB  # What the wheel's formula gives for this tile.
 DELETED_WAITS = ("no wait for the first K", "no wait for V", "no wait for the next K")
 # The change's first test command, with two of its 32 heads.
 UPSTREAM = Problem(prec="bf16", d=256, b=1, h=2, h_k=2, s=1024, mask="t", init="uf")
-_LENGTHS, _SCHEDULES = (128, 256, 1024), ("early", "late", 1)
+_LENGTHS = (128, 256, 1024)
+_SCHEDULES: tuple[str | int, ...] = ("early", "late", 1)
 _SIGNED = UPSTREAM.replace(h=1, h_k=1, s=256, s_k=256, init="signed")
 
 

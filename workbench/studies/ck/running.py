@@ -26,8 +26,8 @@ def variant_of(problem: Problem, kind: str, changes: Sequence[Edit] = ()) -> Var
 
 
 def emulate(problem: Problem, variant: Variant, **options: Any) -> Run:
-    options = {"backend": "emulator", "check": False, "timing": False} | options
-    return run_variant(problem, variant, make_tensors(problem, TARGET), **options)
+    usual: dict[str, Any] = {"backend": "emulator", "check": False, "timing": False}
+    return run_variant(problem, variant, make_tensors(problem, TARGET), **(usual | options))
 
 
 def launch_of(run: Run) -> Launch:

@@ -1,5 +1,7 @@
 """The same question, asked of CK's own pipeline."""
 
+import pandas as pd
+
 from workbench.studies.ck.d256_runs import DELETED_WAITS, MERGED, OLD_SIZE, UPSTREAM
 from workbench.studies.ck.recordings import evidence
 from workbench.studies.d256.cause import NEAR, REPORTED_PERCENT
@@ -23,7 +25,7 @@ def cks_states() -> Outcome:
     signed inputs, and loads land late."""
     runs, source = evidence("ck-d256")
     states = runs.groupby("state", sort=False).first()
-    table = (states["lds_bytes"] // KIB).to_frame("LDS, KiB")
+    table = pd.DataFrame({"LDS, KiB": states["lds_bytes"] // KIB})
     table = table.assign(
         **{"wrong %": states["wrong_signed"].round(1)}, findings=states["findings"]
     )
@@ -34,7 +36,7 @@ def cks_states() -> Outcome:
         conclusion=f"As merged, {table['wrong %'][MERGED]:g}% of the outputs are wrong. The faults "
         f"spoil {extent(faulty['wrong %'], '{:.0f}%')}. With no finding: {', '.join(silent)}.",
         holds=bool(
-            table.loc[MERGED, ["wrong %", "findings"]].tolist() == [0, "none"]
+            (table["wrong %"][MERGED], table["findings"][MERGED]) == (0, "none")
             and faulty["wrong %"].min() > 0
             and silent == [_SWIZZLE]
         ),
