@@ -138,3 +138,10 @@ def test_a_range_that_overflowed_is_noted_and_a_mask_is_not(
     found = wb.compile(RANGED, "gfx950").launch(1, 64, args).findings
     assert list(found.kind) == ["range_overflow"] * is_noted
     assert not is_noted or f"data[{base + offset}]" in found.advice[0]
+
+
+def test_a_prefetch_into_the_gap_after_a_far_slice_is_no_overflow(tmp_path):
+    pool = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=4 * GIB + MIB)
+    data = np.lib.stride_tricks.as_strided(pool, (5, MIB), (GIB, 1))
+    args = [data, np.zeros(64, np.int32), np.int64(0), np.uint32(MIB), np.uint32(MIB + 64)]
+    assert wb.compile(RANGED, "gfx950").launch(1, 64, args).findings.empty

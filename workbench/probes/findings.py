@@ -46,7 +46,8 @@ class Party(NamedTuple):
 
 
 def findings_table(recording: Recording, found: list[dict[str, Any]]) -> pd.DataFrame:
-    found = [*found, *unwritten.unallocated_registers(recording)]
+    found = [finding for finding in found if not unwritten.is_mask(recording, finding)]
+    found += unwritten.unallocated_registers(recording)
     rows = [_row(recording, finding) for finding in found]
     hazards = hazards_in(recording.program, (recording.counts > 0).tolist())
     rows += [_wait_states_row(recording, hazard) for hazard in hazards]

@@ -40,6 +40,15 @@ def columns(recording: Recording, finding: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
+def is_mask(recording: Recording, finding: dict[str, Any]) -> bool:
+    """A range that cuts off only the gaps of a strided view does what it is meant to."""
+    region = finding["hazard"] == "range_overflow" and _region_at(recording, finding["low"])
+    if not region:
+        return False
+    ends = np.array([finding["low"], finding["high"] - 1]) - region.address
+    return bool((region.locate(ends)[0] < 0).all())
+
+
 def _region_at(recording: Recording, address: int) -> Region | None:
     return next((one for one in recording.memory.regions if one.holds(address)), None)
 
