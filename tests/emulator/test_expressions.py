@@ -64,7 +64,8 @@ def test_random_expressions(target, seed):
     x, y = ([rng.getrandbits(rng.choice([1, 8, 32, 64, 64])) for _ in range(LANES)] for _ in "xy")
     u, out = rng.getrandbits(64), np.zeros((EXPRESSIONS, LANES), np.uint64)
     args = [np.array(x + y, np.uint64), out, np.uint64(u)]
-    launch = wb.compile(source, target).launch(1, LANES, args, check=True, schedule=seed)
+    kernel = wb.compile(source, target, pad_hazards=True)
+    launch = kernel.launch(1, LANES, args, check=True, schedule=seed)
     for text, function, found in zip(texts, functions, out.tolist(), strict=True):
         wanted = [function({"x": a, "y": b, "u": u}) % 2**64 for a, b in zip(x, y, strict=True)]
         assert found == wanted, text

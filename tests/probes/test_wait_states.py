@@ -79,7 +79,9 @@ RULES = [
 
 def findings(body, target="gfx950"):
     setup = f"v_mov_b32 v10, s0; {SETUP}"
-    return launch(f"{setup}; {body}", target, lds=1024).findings
+    found = launch(f"{setup}; {body}", target, lds=1024).findings
+    # The pairs work on whatever their registers hold, and some store it.
+    return found[found["kind"] != "register_uninitialized"]
 
 
 @pytest.mark.wide(share=0.34)
