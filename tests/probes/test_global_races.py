@@ -116,10 +116,11 @@ CASES = {
     "work[W * 128 + T] = 1; __syncthreads(); out[W * 128 + T] = work[W * 128 + (T ^ 64)];": None,
     "work[W * 128 + T] = 1; out[W * 128 + T] = work[W * 128 + (T ^ 64)];": "between waves",
     # As Triton does with a small tile: every wave loads it, and one stores.
-    """unsigned x = out[W * 32 + T % 32]; asm volatile("" : "+v"(x));
+    """unsigned x = out[W * 32 + T % 32]; asm volatile("" : "+v"(x) :: "memory");
+       x += out[W * 32 + T % 32]; asm volatile("" : "+v"(x));
        if (T < 32) out[W * 32 + T] = x + 1;""": None,
-    """if (T < 32) work[W * 32 + T] = 1;
-       out[W * 128 + T] = T >= 64 ? work[W * 32 + T % 32] : 0;""": "between waves",
+    """work[W * 128 + T] += 1; asm volatile("" ::: "memory");
+       out[W * 128 + T] = work[W * 128 + (T ^ 64)];""": "between waves",
     # Coherent stores and loads need no write-back and no invalidation.
     """if (W == 0 && T < 32) { STORE(work + T, 1, RELAXED, DEVICE); FENCE(RELEASE, DEVICE);
          STORE(flag, 1, RELAXED, DEVICE); }

@@ -11,15 +11,6 @@ bool same_wave(GlobalMark a, GlobalMark b) {
   return a.workgroup == b.workgroup && a.wave == b.wave;
 }
 
-// Triton gives a tile that is smaller than its workgroup to several waves. All of them load it,
-// one stores, and the others discard what they loaded.
-bool is_replicated(const ShadowPage& page, u32 cell, GlobalMark load) {
-  return !load.writes && std::ranges::any_of(page.reads, [&](const auto& reads) {
-    return !reads.empty() && reads[cell].instruction == load.instruction &&
-           reads[cell].workgroup == load.workgroup && reads[cell].wave != load.wave;
-  });
-}
-
 }  // namespace
 
 // The part of an access that lies in one page, whose lock is held.
@@ -37,6 +28,8 @@ struct GlobalOrdering::Visit {
 void GlobalOrdering::start(const Workgroup& group) {
   workgroup_ = group.position + 1;
   arriving_ = opened_ = through_lds_ = {GroupProgress(group.waves.size())};
+  loads_.assign(group.program->instructions.size(), {});
+  first_loads_.clear();
   waves_.resize(group.waves.size());
   for (WaveState& wave : waves_) {
     wave.known = opened_;
@@ -126,11 +119,23 @@ ShadowPage& GlobalOrdering::page_at(const u8* host) {
   return *page;
 }
 
+// Triton gives a tile that is smaller than its workgroup to several waves. All of them load it,
+// one stores, and the others discard what they loaded. Each wave's first load shows that.
+void GlobalOrdering::note_replication(const GlobalAccess& access) {
+  const u32 instruction = access.transfer.instruction->index, wave = 1u << access.wave.id;
+  Load& load = loads_[instruction];
+  if (load.waves & wave) return;
+  load.waves |= wave;
+  const u64 key = scramble(scramble(access.spans.front().address) + instruction);
+  load.is_replicated |= !first_loads_.insert(key).second;
+}
+
 void GlobalOrdering::accessing(const GlobalAccess& access) {
   if (access.spans.empty()) return;
   const GlobalMark mark = mark_of(access);
   const Release* const release = access.writes ? release_of(access, mark) : nullptr;
   waves_[mark.wave].known.has_stored |= !access.reads;
+  if (!access.writes) note_replication(access);
   std::unique_lock<ShadowPage> held;
   for (GlobalSpan rest : access.spans) {
     if (!access.wave.group->memory->holding(rest.address).is_shared()) continue;
@@ -231,8 +236,8 @@ void GlobalOrdering::check(const Visit& visit, GlobalMark earlier, u32 cell) {
   const std::optional<Hazard> hazard = judge(visit, earlier);
   if (!hazard) return;
   const GlobalMark later = visit.mark;
-  if (hazard == Hazard::global_no_barrier &&
-      is_replicated(visit.page, cell, earlier.writes ? later : earlier))
+  const GlobalMark load = earlier.writes ? later : earlier;
+  if (hazard == Hazard::global_no_barrier && !load.writes && loads_[load.instruction].is_replicated)
     return;
   log_.add({.hazard = *hazard,
             .first = {earlier.instruction, int(earlier.wave), earlier.step},

@@ -46,6 +46,10 @@ class GlobalOrdering {
     Knowledge known;
     std::deque<InFlight> in_flight;
   };
+  struct Load {
+    u32 waves = 0;  // that have run it
+    bool is_replicated = false;
+  };
   struct Visit;
 
   Knowledge& settled(const Wave& wave);
@@ -53,6 +57,7 @@ class GlobalOrdering {
   void arrive_at(Knowledge& meeting, const Wave& wave);
   GlobalMark mark_of(const GlobalAccess& access) const;
   const Release* release_of(const GlobalAccess& access, GlobalMark mark);
+  void note_replication(const GlobalAccess& access);
   ShadowPage& page_at(const u8* host);
   void read(const Visit& visit);
   void write(const Visit& visit);
@@ -64,6 +69,8 @@ class GlobalOrdering {
   GlobalShadow& shadow_;
   u32 workgroup_ = 0;
   std::vector<WaveState> waves_;
+  std::vector<Load> loads_;  // by instruction
+  std::unordered_set<u64> first_loads_;
   Knowledge arriving_, opened_, through_lds_;
   Releases releases_;
   Hearsay heard_, acquired_;
