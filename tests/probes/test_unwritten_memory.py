@@ -78,7 +78,7 @@ def named(*values):
 
 
 def found(kernel, *args, grid=1, **options):
-    findings = kernel.launch(grid, 64, named(*args), **options).findings
+    findings = kernel.launch(grid, 64, named(*args), **options, backend="emulator").findings
     assert set(findings["kind"]) <= {"global_uninitialized"}
     return list(findings["advice"])
 
@@ -188,7 +188,7 @@ def test_scattered_bytes_that_equal_the_poison_count_as_written(kernels):
 
 def test_marks_are_exact_to_the_byte(kernels):
     work = wb.empty(256, np.uint8)
-    kernels["copy_bytes"].launch(1, 63, named(zeros(np.int8), work, 1))
+    kernels["copy_bytes"].launch(1, 63, named(zeros(np.int8), work, 1), backend="emulator")
     assert "work[63]" in found(kernels["copy_bytes"], work, zeros(np.int8), 1)[0]
     halves = wb.empty(64, ml_dtypes.bfloat16)
     halves[:63] = 1

@@ -51,7 +51,7 @@ HARMLESS = {
 def findings(body, fault, target="gfx950", **options):
     kernel = wb.compile(SOURCE.replace("BODY", body), target, defines={"FAULT": fault})
     args = [np.zeros(64, np.uint32), np.zeros(64, np.uint32)]
-    return kernel.launch(1, 64, args, timing=False, **options).findings
+    return kernel.launch(1, 64, args, backend="emulator", timing=False, **options).findings
 
 
 def targets(usual):
@@ -135,7 +135,7 @@ def test_a_range_that_overflowed_is_noted_and_a_mask_is_not(
     data = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=size)
     args = {"data": data, "out": np.zeros(64, np.int32), "base": np.int64(base)}
     args |= {"range": np.uint32(limit), "at": np.uint32(offset)}
-    found = wb.compile(RANGED, "gfx950").launch(1, 64, args).findings
+    found = wb.compile(RANGED, "gfx950").launch(1, 64, args, backend="emulator").findings
     assert list(found.kind) == ["range_overflow"] * is_noted
     assert not is_noted or f"data[{base + offset}]" in found.advice[0]
 
@@ -144,4 +144,4 @@ def test_a_prefetch_into_the_gap_after_a_far_slice_is_no_overflow(tmp_path):
     pool = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=4 * GIB + MIB)
     data = np.lib.stride_tricks.as_strided(pool, (5, MIB), (GIB, 1))
     args = [data, np.zeros(64, np.int32), np.int64(0), np.uint32(MIB), np.uint32(MIB + 64)]
-    assert wb.compile(RANGED, "gfx950").launch(1, 64, args).findings.empty
+    assert wb.compile(RANGED, "gfx950").launch(1, 64, args, backend="emulator").findings.empty

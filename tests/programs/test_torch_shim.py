@@ -1,6 +1,7 @@
 """torch's device "cuda" under `wb.emulate`."""
 
 import copy
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from workbench.programs.settings import VARIABLE
 
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
@@ -112,6 +114,7 @@ def test_default_devices_modules_and_generators(capture):
         torch.cuda.CUDAGraph()
 
 
+@pytest.mark.skipif(VARIABLE in os.environ, reason="under exec, an outer emulation stays")
 def test_leaving_undoes_everything():
     before = dict(vars(torch.cuda)), torch.version.hip, torch.Generator
     for target, units in (("gfx942", 304), ("gfx950", 256)):
