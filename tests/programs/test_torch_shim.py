@@ -1,15 +1,14 @@
 """torch's device "cuda" under `wb.emulate`."""
 
 import copy
-import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from outermost import outermost
 
 import workbench as wb
-from workbench.programs.settings import VARIABLE
 
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
@@ -114,7 +113,7 @@ def test_default_devices_modules_and_generators(capture):
         torch.cuda.CUDAGraph()
 
 
-@pytest.mark.skipif(VARIABLE in os.environ, reason="under exec, an outer emulation stays")
+@outermost
 def test_leaving_undoes_everything():
     before = dict(vars(torch.cuda)), torch.version.hip, torch.Generator
     for target, units in (("gfx942", 304), ("gfx950", 256)):

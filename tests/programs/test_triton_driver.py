@@ -6,6 +6,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
+from outermost import outermost
 
 import workbench as wb
 
@@ -42,6 +43,7 @@ def test_one_function_runs_on_each_target_in_turn():
         assert len(capture.table) == 1 and capture.findings.empty
 
 
+@outermost
 def test_leaving_undoes_everything():
     def state():
         owners = (triton.JITFunction, triton.runtime.Autotuner, triton.runtime.driver)
@@ -172,6 +174,7 @@ def test_a_finding_is_in_the_capture():
     assert "lds_race" in set(capture.findings["kind"])
 
 
+@outermost
 def test_autotuning_picks_the_least_modelled_time_and_leaves_no_trace(tmp_path):
     kernel, n = tuned(cache_results=True), 1 << 16
     x, total = numbers(n), np.ones(n, np.float32)
@@ -217,6 +220,7 @@ def test_do_bench_runs_once_and_gives_modelled_time():
     assert quantiles == pytest.approx([milliseconds] * 2)
 
 
+@outermost
 def test_another_release_of_triton_is_refused_by_name(monkeypatch):
     monkeypatch.setattr(triton, "__version__", "3.5.1")
     with wb.emulate("gfx950"), pytest.raises(wb.Unsupported, match=r"3\.6 to 3\.9.*Triton 3\.5\.1"):
