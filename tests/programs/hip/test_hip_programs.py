@@ -13,6 +13,7 @@ import pytest
 
 import workbench as wb
 from workbench.programs.hip import build_program, environment
+from workbench.programs.settings import VARIABLE
 from workbench.toolchain.containers import offload_bundle
 from workbench.toolchain.discovery import find_compiler
 
@@ -25,7 +26,7 @@ def under_exec(*command, target="gfx950"):
 
 
 def run(*command, target="gfx950", **variables):
-    surroundings = os.environ | environment(target) | variables
+    surroundings = os.environ | environment(target) | {VARIABLE: ""} | variables
     return subprocess.run(command, env=surroundings, capture_output=True, text=True, timeout=120)
 
 
