@@ -57,5 +57,8 @@ if __name__ == "__main__":
     os.chdir(ROOT)
     if "libasan" in os.environ.get("LD_PRELOAD", ""):
         sys.exit(run_tests())
-    sanitized = {"LD_PRELOAD": build(), "ASAN_OPTIONS": "detect_leaks=0"}
+    sanitized = {
+        "LD_PRELOAD": build(),
+        "ASAN_OPTIONS": "allocator_may_return_null=1:detect_leaks=0",
+    }
     os.execve(sys.executable, [sys.executable, __file__, *sys.argv[1:]], os.environ | sanitized)
