@@ -164,7 +164,8 @@ class Recording:
 
     def _verified_replay(self, workgroup: int, **wanted: Any) -> dict[str, Any]:
         collected = self._replay(workgroup, **wanted)
-        self._check_unchanged(workgroup, collected, ["path_hash", "access_hash", "output_hash"])
+        names = ["instructions", "path_hash", "access_hash", "output_hash"]
+        self._check_unchanged(workgroup, collected, names)
         return collected
 
     def has_run(self, workgroup: int) -> bool:
