@@ -7,8 +7,8 @@ import numpy as np
 from workbench.emulator.recording import Recording
 from workbench.emulator.sampling import position_of
 from workbench.emulator.waits import wait_text
-from workbench.probes.origins import origin_columns
 from workbench.probes.places import cite_instruction
+from workbench.probes.unwritten import element_at
 
 
 class Fences(NamedTuple):
@@ -82,7 +82,7 @@ def columns(recording: Recording, finding: dict[str, Any]) -> dict[str, Any]:
         "advice": advice.format(
             earlier=earlier,
             later=later,
-            element=origin_columns(recording.memory, lowest)["element"][0],
+            element=element_at(recording, finding["low"]),
             other=position_of(int(recording.workgroups[finding["first_position"]]), grid),
             own=position_of(finding["workgroup"], grid),
             wait=wait_text(target, fences.store_queue, 0),
